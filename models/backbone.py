@@ -1,0 +1,224 @@
+"""The language model, loaded once: tokens in, hidden states or next-token logits out.
+
+Not thread-safe: one thread must own a `Backbone`, its tokenizer included.
+"""
+
+import contextlib
+import functools
+import logging
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pinose.models import hardware, loading
+from pinose.models.attention import Packing, Span, SpanBySpan, Tokens
+from pinose.models.errors import InputError, ModelError
+
+log = logging.getLogger(__name__)
+
+Pieces = tuple[Tokens, ...]
+"""A text in parts. The first is a fixed opening, kept between passes. Texts in one pass that begin with
+the same parts share them."""
+
+CACHED_OPENING_TOKENS = 2048
+
+
+class _EarlyExit(Exception):
+    """Raised by a hook to end the pass once the deepest wanted layer has run."""
+
+
+class Backbone:
+    """Any Hugging Face causal language model. Layer n is the output of its nth block, counting from 1."""
+
+    def __init__(
+        self,
+        checkpoint: loading.Checkpoint,
+        device: str = "auto",
+        precision: str = "auto",
+        depth: int | None = None,
+    ) -> None:
+        """Takes over the checkpoint. With `depth`, keeps only that many layers, and cannot generate."""
+        self.name, self.revision, self.tokenizer = checkpoint.name, checkpoint.revision, checkpoint.tokenizer
+        self._model = model = checkpoint.model
+        config = model.config.get_text_config()
+        self.hidden_size: int = config.hidden_size
+        self.layer_count: int = config.num_hidden_layers
+        self.context_length = _context_length(config)
+        self.end_tokens = _end_tokens(model, self.tokenizer)
+        self.can_generate = depth is None
+        self.device = hardware.choose_device(device)
+        self._blocks = loading.find_blocks(model)
+        if depth is not None:
+            del self._blocks[depth:]
+            model.set_output_embeddings(torch.nn.Identity())
+        self.packed = loading.can_pack(model)
+        if not self.packed:
+            log.warning("%s models have no fast path: texts are read one at a time.", config.model_type)
+        precision = hardware.choose_precision(precision, self.device, model.dtype)
+        self.precision = loading.convert(model, self._blocks, self.device, precision, self.packed)
+        self.pass_tokens = 256 if self.device.type == "cpu" else 1024
+        """The size of pass beyond which a larger one is no faster for each token."""
+        self._openings: OrderedDict[Tokens, Span] = OrderedDict()
+
+    @classmethod
+    def load(
+        cls,
+        name: str,
+        revision: str | None = None,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        depth: int | None = None,
+    ) -> "Backbone":
+        """Load a model by its hub name or folder."""
+        # A mistyped setting should not cost a download.
+        hardware.choose_precision(precision, hardware.choose_device(device), torch.float32)
+        return cls(loading.read_checkpoint(name, revision), device, precision, depth)
+
+    def encode(self, text: str) -> Tokens:
+        """Tokens of plain text: a control token's name in it is spelt out, not obeyed."""
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise InputError("The text is not valid Unicode: it holds a lone surrogate.") from None
+        encoded = self.tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return tuple(encoded["input_ids"])
+
+    def encode_opening(self, text: str) -> Tokens:
+        """Tokens of a text's first part, after the start token if this model expects one."""
+        return self._start + self.encode(text)
+
+    @functools.cached_property
+    def _start(self) -> Tokens:
+        first = self.tokenizer("a", split_special_tokens=True)["input_ids"][0]
+        return (first,) if first == self.tokenizer.bos_token_id else ()
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def spans(self, texts: Sequence[Pieces], *, growing: bool = False) -> list[list[Span]]:
+        """For each text, its spans after the opening. Equal beginnings are the same objects."""
+        made: dict[tuple[Span | None, Tokens], Span] = {}
+        paths = []
+        for opening, *rest in texts:
+            parent, path = self._opening(opening), []
+            for tokens in filter(None, rest):
+                parent = made.setdefault((parent, tokens), Span(tokens, parent, growing=growing))
+                path.append(parent)
+            paths.append(path)
+        return paths
+
+    def _opening(self, tokens: Tokens) -> Span | None:
+        if not tokens:
+            return None
+        if (span := self._openings.pop(tokens, None)) is None:
+            span = Span(tokens)
+            if self.packed:
+                self._packed_states([span], [len(self._blocks)], SpanBySpan([span], keep=True))
+        while self._openings and sum(map(len, self._openings)) + len(tokens) > CACHED_OPENING_TOKENS:
+            self._openings.popitem(last=False)
+        self._openings[tokens] = span
+        return span
+
+    @torch.inference_mode()
+    def states(self, texts: Sequence[Pieces], layers: Sequence[int]) -> list[Tensor]:
+        """Each text's states after its opening, [layers, tokens, hidden], from one pass that exits early."""
+        if not 1 <= min(layers) <= max(layers) <= len(self._blocks):
+            raise ModelError(f"Layers must be between 1 and {len(self._blocks)} for {self.name}.")
+        paths = self.spans(texts)
+        if not self.packed:
+            return [
+                self._hidden(layers, input_ids=self._row(path[-1].history))[:, path[0].start :]
+                for path in paths
+            ]
+        spans = distinct(paths)
+        packed = self._packed_states(spans, layers, SpanBySpan(spans, keep=False))
+        parts = dict(zip(spans, packed.split([len(span.tokens) for span in spans], dim=1), strict=True))
+        return [torch.cat([parts[span] for span in path], dim=1) for path in paths]
+
+    @torch.inference_mode()
+    def logits(self, spans: Sequence[Span], wanted: Sequence[Span], *, every_token: bool = False) -> Tensor:
+        """Read `spans`, parents first, and keep them so that others can follow.
+
+        Returns float32 [rows, vocabulary]: what follows the last token, or every token, of each of `wanted`.
+        """
+        if not self.can_generate:
+            raise InputError("Generation is turned off: send a response to score.")
+        counts = [len(span.tokens) if every_token else 1 for span in wanted]
+        if self.packed:
+            ends, end = {}, 0
+            for span in spans:
+                ends[span] = end = end + len(span.tokens)
+            rows = [row for s, n in zip(wanted, counts, strict=True) for row in range(ends[s] - n, ends[s])]
+            inputs = self._inputs(spans, SpanBySpan(spans, keep=True))
+            logits: Tensor = self._model(**inputs, logits_to_keep=self._row(rows)[0], use_cache=False).logits[0]
+        else:
+            passes = (self._model(input_ids=self._row(span.history), use_cache=False) for span in wanted)
+            logits = torch.cat([one.logits[0, -n:] for one, n in zip(passes, counts, strict=True)])
+        for span in spans:
+            span.parent = None  # Its memory now holds its parent's too.
+        return logits.float()
+
+    def _row(self, numbers: Iterable[int]) -> Tensor:
+        return torch.tensor([list(numbers)], device=self.device)
+
+    def _inputs(self, spans: Sequence[Span], packing: Packing) -> dict[str, Any]:
+        return {
+            "input_ids": self._row(token for span in spans for token in span.tokens),
+            "position_ids": self._row(at for span in spans for at in range(span.start, len(span.history))),
+            "packing": packing,
+        }
+
+    @torch.inference_mode()
+    def _packed_states(self, spans: Sequence[Span], layers: Sequence[int], packing: Packing) -> Tensor:
+        return self._hidden(layers, **self._inputs(spans, packing))
+
+    def _hidden(self, layers: Sequence[int], **inputs: Any) -> Tensor:
+        """[layers, tokens, hidden]. Hooks take each state before any final norm, then end the pass."""
+        found: dict[int, Tensor] = {}
+
+        def take(layer: int, _block: object, _inputs: object, output: Tensor | Sequence[Tensor]) -> None:
+            found[layer] = (output if isinstance(output, Tensor) else output[0])[0]
+            if layer == max(layers):
+                raise _EarlyExit
+
+        with contextlib.ExitStack() as hooks, contextlib.suppress(_EarlyExit):
+            for layer in set(layers):
+                hook = self._blocks[layer - 1].register_forward_hook(functools.partial(take, layer))
+                hooks.callback(hook.remove)
+            self._model.base_model(**inputs, use_cache=False)
+        return torch.stack([found[layer] for layer in layers])
+
+    def batches(self, texts: Sequence[Pieces]) -> Iterator[slice]:
+        """Cut `texts`, in order, into passes of about `pass_tokens` tokens that have to be read."""
+        start, size = 0, 0
+        for index, text in enumerate(texts):
+            shared = index > start and text[:-1] == texts[index - 1][:-1]
+            whole = sum(map(len, text[1:]))
+            size += len(text[-1]) if shared else whole
+            if index > start and (size > self.pass_tokens or text[0] != texts[start][0]):
+                yield slice(start, index)
+                start, size = index, whole
+        if texts:
+            yield slice(start, len(texts))
+
+
+def distinct(paths: Iterable[Sequence[Span]]) -> list[Span]:
+    """Each span once, parents before children."""
+    return list(dict.fromkeys(span for path in paths for span in path))
+
+
+def _context_length(config: Any) -> int:
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        # Past this length the frequencies change for the whole pass, so one text would move the others.
+        return int(rope.get("original_max_position_embeddings") or config.original_max_position_embeddings)
+    return int(getattr(config, "max_position_embeddings", None) or 2048)
+
+
+def _end_tokens(model: Any, tokenizer: Any) -> frozenset[int]:
+    ends = model.generation_config.eos_token_id
+    return frozenset([*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id]) - {None}

@@ -1,0 +1,102 @@
+"""From a model's name or folder to its weights, on their device and in their precision."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub.errors import HFValidationError
+from safetensors import SafetensorError
+from torch import nn
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.pytorch_utils import Conv1D
+from transformers.utils.hub import cached_file
+
+from pinose.models import attention, hardware, int8
+from pinose.models.errors import ModelError, first_line
+from pinose.models.fused import FusedLlamaBlock
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model as stored: on the CPU, in its own number format, mapped from its files."""
+
+    name: str
+    revision: str | None
+    """The hub's commit; None for a folder."""
+    model: Any
+    tokenizer: Any
+
+
+def read_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
+    """Download the model if need be. Code from its repository is never run."""
+    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    try:
+        config = cached_file(name, "config.json", revision=revision)
+        model, report = AutoModelForCausalLM.from_pretrained(
+            name, dtype="auto", output_loading_info=True, **options
+        )
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+    except (OSError, ValueError, RuntimeError, HFValidationError, SafetensorError) as error:
+        raise ModelError(f"Cannot load the model '{name}': {first_line(error)}") from error
+    if report["missing_keys"]:
+        raise ModelError(f"The model '{name}' has no weights for {min(report['missing_keys'])}.")
+    commit = None if config is None or Path(name).is_dir() else Path(config).parent.name
+    return Checkpoint(name, commit, model, tokenizer)
+
+
+def find_blocks(model: Any) -> nn.ModuleList:
+    """The model's stack of decoder layers, whatever the architecture calls it."""
+    count = model.config.get_text_config().num_hidden_layers
+    for module in model.get_decoder().modules():
+        if isinstance(module, nn.ModuleList) and len(module) == count:
+            return module
+    raise ModelError(f"Cannot find the {count} layers of this {model.config.model_type} model.")
+
+
+def can_pack(model: Any) -> bool:
+    """Whether tokens meet only in attention, and that attention is the kind that `attention.py` computes."""
+    config = model.config.get_text_config()
+    kinds = set(getattr(config, "layer_types", None) or ())
+    unusual = any(isinstance(module, nn.Conv1d) or hasattr(module, "sinks") for module in model.modules())
+    latent = hasattr(config, "kv_lora_rank")
+    plain = kinds <= {"full_attention", "sliding_attention"} and not unusual and not latent
+    return bool(model.is_backend_compatible()) and plain
+
+
+def _quantize(module: nn.Module, kernel: int8.Kernel) -> None:
+    for name, child in module.named_children():
+        # Exact types: a subclass may do more than multiply.
+        if type(child) is nn.Linear:
+            setattr(module, name, int8.Int8Linear(child.weight, child.bias, kernel))
+        elif type(child) is Conv1D:
+            setattr(module, name, int8.Int8Linear(child.weight.T, child.bias, kernel))
+        else:
+            _quantize(child, kernel)
+
+
+def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: str, packed: bool) -> str:
+    """Convert the model in place, a layer at a time, and return the precision that it really has."""
+    model.eval().requires_grad_(False)
+    if packed:
+        model.set_attn_implementation(attention.IMPLEMENTATION)
+    if precision == "int8":
+        # Unknown architectures may read a layer's `weight` directly, which an int8 layer does not have.
+        if packed and (kernel := int8.working_kernel()):
+            for index, block in enumerate(blocks):
+                if FusedLlamaBlock.fits(model.config):
+                    blocks[index] = FusedLlamaBlock(block, kernel)
+                else:
+                    _quantize(block, kernel)
+            if type(head := model.get_output_embeddings()) is nn.Linear:
+                model.set_output_embeddings(int8.Int8Linear(head.weight, head.bias, kernel))
+        else:
+            precision = "float32"
+    for parameter in model.parameters():
+        # The copy lets go of the mapped file.
+        parameter.data = parameter.data.to(device, hardware.DTYPES[precision], copy=True)
+    model.to(device)  # Buffers keep their format: rotary frequencies need float32.
+    return precision

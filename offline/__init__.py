@@ -1,0 +1,1 @@
+"""Questions in, probe out. Internal: use it through the `pinose` command."""

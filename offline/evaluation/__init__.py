@@ -1,0 +1,1 @@
+"""Quality on labelled data. Internal: use it through `pinose eval`."""

@@ -1,0 +1,32 @@
+"""The words of a text that carry its content, for comparing questions and answers without a model."""
+
+import re
+import unicodedata
+
+_FILLER = """
+    a about according actually after also an and answer approximately are around as at be been being but by
+    called can commonly considered could currently did do does during for from had has have he her here him
+    his how however i in include includes including into is it its known located many may much name named of
+    often on or over primarily referred s she so some such than that the their them there these they this
+    those to typically used usually was were what when where which while who whom whose why will with would
+    you your
+"""
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
+FILLER = frozenset(_FILLER.split())
+_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split())}
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words without accents, markup tags or thousands separators; small numbers as digits."""
+    text = unicodedata.normalize("NFKD", re.sub(r"</?\w+[^<>]*>|(?<=\d),(?=\d{3})", "", text).casefold())
+    text = "".join(character for character in text if not unicodedata.combining(character))
+    return [_DIGITS.get(word, word) for word in re.findall(r"\d+\.\d+|[^\W_]+", text)]
+
+
+def stem(word: str) -> str:
+    """Rough, but enough to make "played", "plays" and "playing" one word."""
+    return re.sub(r"(?<=[a-z]{3})(?:ing|ed|es|e|s)$|(?<=\d)(?:st|nd|rd|th)$", "", word)
+
+
+def content_words(text: str) -> frozenset[str]:
+    return frozenset(stem(word) for word in words(text) if word not in FILLER)
