@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 
 from pinose.models import hardware, loading
-from pinose.models.attention import Packing, Span, SpanBySpan, Tokens
+from pinose.models.attention import Span, SpanBySpan, Tokens
 from pinose.models.errors import InputError, ModelError
+from pinose.models.graphs import Graphs, fits_a_bucket
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +49,12 @@ class Backbone:
         self.layer_count: int = config.num_hidden_layers
         self.context_length = _context_length(config)
         self.end_tokens = _end_tokens(model, self.tokenizer)
+        self.fingerprint = loading.fingerprint([model.get_input_embeddings().weight])
+        """Tells a probe its model, under any name, and however transformers arranges the other weights."""
+        self.weights_id = loading.fingerprint(model.parameters())
         self.can_generate = depth is None
         self.device = hardware.choose_device(device)
+        hardware.respect_cpu_quota()
         self._blocks = loading.find_blocks(model)
         if depth is not None:
             del self._blocks[depth:]
@@ -61,6 +66,7 @@ class Backbone:
         self.precision = loading.convert(model, self._blocks, self.device, precision, self.packed)
         self.pass_tokens = 256 if self.device.type == "cpu" else 1024
         """The size of pass beyond which a larger one is no faster for each token."""
+        self.graphs = Graphs(self._hidden, self.device) if self.packed and self.device.type == "cuda" else None
         self._openings: OrderedDict[Tokens, Span] = OrderedDict()
 
     @classmethod
@@ -111,13 +117,14 @@ class Backbone:
             paths.append(path)
         return paths
 
+    @torch.inference_mode()
     def _opening(self, tokens: Tokens) -> Span | None:
         if not tokens:
             return None
         if (span := self._openings.pop(tokens, None)) is None:
             span = Span(tokens)
             if self.packed:
-                self._packed_states([span], [len(self._blocks)], SpanBySpan([span], keep=True))
+                self._hidden([len(self._blocks)], **self._inputs([span], keep=True))
         while self._openings and sum(map(len, self._openings)) + len(tokens) > CACHED_OPENING_TOKENS:
             self._openings.popitem(last=False)
         self._openings[tokens] = span
@@ -135,7 +142,10 @@ class Backbone:
                 for path in paths
             ]
         spans = distinct(paths)
-        packed = self._packed_states(spans, layers, SpanBySpan(spans, keep=False))
+        if self.graphs and fits_a_bucket(spans):
+            packed = self.graphs.states(spans, layers)
+        else:
+            packed = self._hidden(layers, **self._inputs(spans, keep=False))
         parts = dict(zip(spans, packed.split([len(span.tokens) for span in spans], dim=1), strict=True))
         return [torch.cat([parts[span] for span in path], dim=1) for path in paths]
 
@@ -153,7 +163,7 @@ class Backbone:
             for span in spans:
                 ends[span] = end = end + len(span.tokens)
             rows = [row for s, n in zip(wanted, counts, strict=True) for row in range(ends[s] - n, ends[s])]
-            inputs = self._inputs(spans, SpanBySpan(spans, keep=True))
+            inputs = self._inputs(spans, keep=True)
             logits: Tensor = self._model(**inputs, logits_to_keep=self._row(rows)[0], use_cache=False).logits[0]
         else:
             passes = (self._model(input_ids=self._row(span.history), use_cache=False) for span in wanted)
@@ -165,16 +175,12 @@ class Backbone:
     def _row(self, numbers: Iterable[int]) -> Tensor:
         return torch.tensor([list(numbers)], device=self.device)
 
-    def _inputs(self, spans: Sequence[Span], packing: Packing) -> dict[str, Any]:
+    def _inputs(self, spans: Sequence[Span], keep: bool) -> dict[str, Any]:
         return {
             "input_ids": self._row(token for span in spans for token in span.tokens),
             "position_ids": self._row(at for span in spans for at in range(span.start, len(span.history))),
-            "packing": packing,
+            "packing": SpanBySpan(spans, keep),
         }
-
-    @torch.inference_mode()
-    def _packed_states(self, spans: Sequence[Span], layers: Sequence[int], packing: Packing) -> Tensor:
-        return self._hidden(layers, **self._inputs(spans, packing))
 
     def _hidden(self, layers: Sequence[int], **inputs: Any) -> Tensor:
         """[layers, tokens, hidden]. Hooks take each state before any final norm, then end the pass."""

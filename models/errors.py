@@ -4,13 +4,20 @@
 class PinoseError(Exception):
     """The base of every error that PiNose raises on purpose."""
 
+    code = "internal_error"
+    """The name that this kind of error has in a JSON reply."""
+
 
 class InputError(PinoseError):
     """A request, file or setting cannot be used as given."""
 
+    code = "invalid_request"
+
 
 class TooLongError(InputError):
     """A text has more tokens than may be read. It is refused rather than cut."""
+
+    code = "too_long"
 
 
 class ModelError(PinoseError):

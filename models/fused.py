@@ -10,7 +10,7 @@ from pinose.models.int8 import Int8Linear, Kernel
 
 
 def _joined(kernel: Kernel, *layers: nn.Linear) -> Int8Linear:
-    return Int8Linear(torch.cat([layer.weight for layer in layers]), None, kernel)
+    return Int8Linear([layer.weight for layer in layers], None, kernel)
 
 
 class FusedLlamaBlock(nn.Module):

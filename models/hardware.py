@@ -1,5 +1,9 @@
 """Which device and number format the model runs on."""
 
+import math
+import os
+from pathlib import Path
+
 import torch
 
 from pinose.models.errors import ModelError, first_line
@@ -36,3 +40,22 @@ def choose_precision(name: str, device: torch.device, stored: torch.dtype) -> st
     if name == "int8" and device.type != "cpu":
         raise ModelError(f"int8 runs only on the CPU, not on {device.type}.")
     return name
+
+
+def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """The cores that this container may keep busy, if it has a limit (cgroup v2, then v1)."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join((cgroup / name).read_text() for name in files).split())
+        except (OSError, ValueError):
+            continue
+        if quota > 0:
+            return max(1, math.floor(quota / period))
+    return None
+
+
+def respect_cpu_quota() -> None:
+    """torch counts the host's cores. Threads beyond the quota get the whole process throttled."""
+    quota = cpu_quota()
+    if quota and quota < torch.get_num_threads() and "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(quota)

@@ -10,7 +10,7 @@ import logging
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -82,17 +82,23 @@ def rotate(x: Tensor) -> Tensor:
 
 
 class Int8Linear(nn.Module):
-    """Stands in for `nn.Linear`, float32 in and out."""
+    """Stands in for `nn.Linear`, or several side by side. float32 in and out."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, kernel: Kernel) -> None:
+    def __init__(self, weights: Sequence[Tensor], bias: Tensor | None, kernel: Kernel) -> None:
         super().__init__()
-        rotated = rotate(weight.detach().float())  # [outputs, inputs]
-        scales = rotated.abs().amax(1).clamp_min(1e-12) / kernel.largest_weight
-        levels = rotated.div_(scales[:, None]).round_()
-        self._sums = levels.sum(1) * scales
-        self._bias = None if bias is None else bias.detach().to(torch.float32, copy=True)
+        outputs, inputs = sum(map(len, weights)), weights[0].shape[1]
         # Zero weights under the trailer save cutting it off each row.
-        self._product = kernel.pack(nn.functional.pad(levels.to(torch.int8), (0, TRAILER)), scales)
+        levels = torch.zeros(outputs, inputs + TRAILER, dtype=torch.int8)
+        scales, self._sums = torch.empty(outputs), torch.empty(outputs)
+        rows = slice(0, 0)
+        for part in (part for weight in weights for part in weight.detach().split(128)):  # Fits the cache.
+            rows = slice(rows.stop, rows.stop + len(part))
+            rotated = rotate(part.float())
+            scales[rows] = rotated.abs().amax(1).clamp_min(1e-12) / kernel.largest_weight
+            levels[rows, :inputs] = rotated.div_(scales[rows, None]).round_()
+            self._sums[rows] = rotated.sum(1) * scales[rows]
+        self._bias = None if bias is None else bias.detach().to(torch.float32, copy=True)
+        self._product = kernel.pack(levels, scales)
 
     def forward(self, x: Tensor) -> Tensor:
         rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(rotate(x.flatten(0, -2)))
@@ -119,7 +125,7 @@ def _fault(kernel: Kernel) -> str | None:
     weight = rotate(torch.randn(512, 512, generator=random).sign())
     x = rotate(torch.randn(32, 512, generator=random).sign())
     try:
-        layer = Int8Linear(weight, None, kernel)
+        layer = Int8Linear([weight], None, kernel)
         error = float((layer(x) - x @ weight.T).norm() / (x @ weight.T).norm())
     except (RuntimeError, AttributeError, TypeError) as failure:
         return first_line(failure)

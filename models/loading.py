@@ -1,14 +1,14 @@
 """From a model's name or folder to its weights, on their device and in their precision."""
 
-import logging
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
-from torch import nn
+from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.pytorch_utils import Conv1D
 from transformers.utils.hub import cached_file
@@ -16,8 +16,6 @@ from transformers.utils.hub import cached_file
 from pinose.models import attention, hardware, int8
 from pinose.models.errors import ModelError, first_line
 from pinose.models.fused import FusedLlamaBlock
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,20 +30,37 @@ class Checkpoint:
 
 
 def read_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
-    """Download the model if need be. Code from its repository is never run."""
-    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    """From the cache, with no network, if the model is there. Code from its repository is never run."""
     try:
-        config = cached_file(name, "config.json", revision=revision)
-        model, report = AutoModelForCausalLM.from_pretrained(
-            name, dtype="auto", output_loading_info=True, **options
-        )
-        tokenizer = AutoTokenizer.from_pretrained(name, **options)
-    except (OSError, ValueError, RuntimeError, HFValidationError, SafetensorError) as error:
+        try:
+            return _read(name, revision=revision, local_files_only=True)
+        except (OSError, ValueError):
+            return _read(name, revision=revision)
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"Cannot load the model '{name}': {first_line(error)}") from error
+
+
+def _read(name: str, **source: Any) -> Checkpoint:
+    config = cached_file(name, "config.json", **source)
+    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **source)
+    if not tokenizer("a", add_special_tokens=False)["input_ids"]:
+        raise OSError("its tokenizer files are missing")
+    model, report = AutoModelForCausalLM.from_pretrained(
+        name, dtype="auto", output_loading_info=True, trust_remote_code=False, **source
+    )
     if report["missing_keys"]:
-        raise ModelError(f"The model '{name}' has no weights for {min(report['missing_keys'])}.")
+        raise OSError(f"it has no weights for {min(report['missing_keys'])}")
     commit = None if config is None or Path(name).is_dir() else Path(config).parent.name
     return Checkpoint(name, commit, model, tokenizer)
+
+
+def fingerprint(tensors: Iterable[Tensor]) -> str:
+    """A hash of a few values from the middle of each tensor. Probe files hold one: it must not change."""
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        values = tensor.detach().flatten()[tensor.numel() // 2 :][:1024]
+        digest.update(values.to(torch.bfloat16).float().cpu().numpy().astype("<f4").tobytes())
+    return digest.hexdigest()[:16]
 
 
 def find_blocks(model: Any) -> nn.ModuleList:
@@ -71,9 +86,9 @@ def _quantize(module: nn.Module, kernel: int8.Kernel) -> None:
     for name, child in module.named_children():
         # Exact types: a subclass may do more than multiply.
         if type(child) is nn.Linear:
-            setattr(module, name, int8.Int8Linear(child.weight, child.bias, kernel))
+            setattr(module, name, int8.Int8Linear([child.weight], child.bias, kernel))
         elif type(child) is Conv1D:
-            setattr(module, name, int8.Int8Linear(child.weight.T, child.bias, kernel))
+            setattr(module, name, int8.Int8Linear([child.weight.T], child.bias, kernel))
         else:
             _quantize(child, kernel)
 
@@ -92,7 +107,7 @@ def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: 
                 else:
                     _quantize(block, kernel)
             if type(head := model.get_output_embeddings()) is nn.Linear:
-                model.set_output_embeddings(int8.Int8Linear(head.weight, head.bias, kernel))
+                model.set_output_embeddings(int8.Int8Linear([head.weight], head.bias, kernel))
         else:
             precision = "float32"
     for parameter in model.parameters():

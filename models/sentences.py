@@ -16,6 +16,7 @@ class Sentence:
     end: int
     code: bool = False
     """A whole fenced block."""
+    heading: bool = False
 
 
 def _blocks(text: str) -> Iterator[Sentence]:
@@ -34,14 +35,14 @@ def _blocks(text: str) -> Iterator[Sentence]:
         assert marker is not None  # Every part of the pattern is optional.
         start = line.start() + marker.end()
         wrapped = content.lstrip()[:1].islower()
-        if block and not block.code and wrapped:
+        if block and not (block.code or block.heading) and wrapped:
             block = Sentence(block.start, end)
             continue
         if block:
             yield block
         opening = _FENCE.match(content)
         fence = opening[1] if opening else ""
-        block = Sentence(start, end, code=bool(fence)) if start < end else None
+        block = Sentence(start, end, bool(fence), bool(marker["heading"])) if start < end else None
     if block:
         yield block
 
@@ -60,5 +61,5 @@ def split_sentences(text: str) -> list[Sentence]:
         for start, end in zip(starts, [*starts[1:], len(flat)], strict=True):
             if sentence := flat[start:end].strip():
                 at = block.start + flat.index(sentence, start)
-                found.append(Sentence(at, at + len(sentence)))
+                found.append(Sentence(at, at + len(sentence), heading=block.heading))
     return found

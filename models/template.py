@@ -14,6 +14,8 @@ class Template:
     """The same for every request, so the model reads it only once."""
     bridge: str = ""
     closing: str = ""
+    tidy: bool = False
+    """Whether "paris", "**Paris**" and "Paris." are all read as the last."""
 
 
 def answer_template(instruction: str | None) -> Template:

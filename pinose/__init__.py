@@ -1,0 +1,38 @@
+"""Tells in one forward pass whether an LLM's answer is likely to be false.
+
+The names in `__all__` are the public Python interface. Every submodule is internal.
+"""
+
+from typing import TYPE_CHECKING
+
+from pinose.client import AsyncClient, Client, ServiceError
+from pinose.models.errors import InputError, ModelError, PinoseError, ProbeError, TooLongError
+from pinose.models.result import Detection, ErrorDetail, Failure, SentenceScore, Timing
+
+if TYPE_CHECKING:
+    from pinose.models.detector import Detector
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Detection",
+    "Detector",
+    "ErrorDetail",
+    "Failure",
+    "InputError",
+    "ModelError",
+    "PinoseError",
+    "ProbeError",
+    "SentenceScore",
+    "ServiceError",
+    "Timing",
+    "TooLongError",
+]
+
+
+def __getattr__(name: str) -> "type[Detector]":
+    if name == "Detector":  # On first use, because it imports torch.
+        from pinose.models.detector import Detector
+
+        return Detector
+    raise AttributeError(f"module 'pinose' has no attribute '{name}'")
