@@ -51,7 +51,7 @@ class Job:
         self.generation: Generation | None = None
         self.claims: dict[Passage, Claim] = {}
         self._passages: list[Passage] = []
-        self._question, self._response = request.question or "", request.response
+        self._question, self._response = request.question or "", request.response or ""
         self._warnings: list[str] = []
         self._calls_tool = False
         self._began = time.perf_counter()
@@ -64,7 +64,7 @@ class Job:
         if history:
             self._question, dropped = conversation.question_of(history)
             self._warnings += dropped
-        if self._response is None:
+        if request.generates:
             self.generation = self._start_generation(history)
         else:
             self._check_length(sum(len(engine.backbone.encode(t)) for t in (self._question, self._response)))
@@ -106,7 +106,7 @@ class Job:
             self.timing.generate = milliseconds_since(self._began)
             if self.generation.finish_reason == "length":
                 self._warnings.append("The generated answer was cut at max_tokens.")
-        began, response, probe = time.perf_counter(), self._response or "", self._engine.probe
+        began, response, probe = time.perf_counter(), self._response, self._engine.probe
         self._passages = divide(self._question, response)
         for passage in self._passages:
             if passage.skip_reason is None:
@@ -137,7 +137,7 @@ class Job:
             factuality=factuality,
             flagged=None if factuality is None else factuality < threshold,
             threshold=threshold,
-            response=self._response or "",
+            response=self._response,
             generated=self.generation is not None,
             skip_reason=reason,
             sentences=[self._sentence(one, threshold) for one in self._passages] if request.sentences else None,

@@ -73,6 +73,10 @@ class DetectRequest(SamplingFields):
         return self
 
     @property
+    def generates(self) -> bool:
+        return self.messages[-1].role != "assistant" if self.messages else self.response is None
+
+    @property
     def characters(self) -> int:
         texts = [self.question or "", self.response or "", *(message.text for message in self.messages or ())]
         return sum(map(len, texts))
