@@ -14,6 +14,7 @@ _FILLER = """
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 FILLER = frozenset(_FILLER.split())
 _DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split())}
+_NUMBER_WORDS = [[digits] for digits in _DIGITS.values()]
 
 
 def words(text: str) -> list[str]:
@@ -30,3 +31,9 @@ def stem(word: str) -> str:
 
 def content_words(text: str) -> frozenset[str]:
     return frozenset(stem(word) for word in words(text) if word not in FILLER)
+
+
+def key_words(text: str) -> frozenset[str]:
+    """The content words that are names or numbers."""
+    marked = [word for word in text.split() if re.search(r"\d|^\W*[A-ZÀ-Þ]", word) or words(word)[:1] in _NUMBER_WORDS]
+    return content_words(" ".join(marked))
