@@ -137,10 +137,7 @@ class Backbone:
             raise ModelError(f"Layers must be between 1 and {len(self._blocks)} for {self.name}.")
         paths = self.spans(texts)
         if not self.packed:
-            return [
-                self._hidden(layers, input_ids=self._row(path[-1].history))[:, path[0].start :]
-                for path in paths
-            ]
+            return [self._hidden(layers, input_ids=self._row(path[-1].history))[:, path[0].start :] for path in paths]
         spans = distinct(paths)
         if self.graphs and fits_a_bucket(spans):
             packed = self.graphs.states(spans, layers)

@@ -51,7 +51,9 @@ def skip_reason(sentence: str, question: str = "", alone: bool = True) -> str | 
         return None if alone and question and any(unicodedata.category(c)[0] == "S" for c in sentence) else "empty"
     if len(sentence) > 400:  # No pleasantry is this long, and the patterns' cost stays bounded.
         return None
-    plain = "".join(c for c in sentence.replace("\u2019", "'") if c != "*" and unicodedata.category(c) not in ("So", "Mn"))
+    plain = "".join(
+        c for c in sentence.replace("\u2019", "'") if c != "*" and unicodedata.category(c) not in ("So", "Mn")
+    )
     words = plain.split()
     plain = " ".join(words).lower().rstrip(".!… ")
     if _REFUSAL.fullmatch(plain):

@@ -82,9 +82,7 @@ class Detector:
         """
         return cls(load_engine(probe, model, device, precision, generate))
 
-    def detect(
-        self, question: str | None = None, response: str | None = None, **options: Unpack[Options]
-    ) -> Detection:
+    def detect(self, question: str | None = None, response: str | None = None, **options: Unpack[Options]) -> Detection:
         """Score a response. Given only a question, answer it first. Raises `InputError` for a bad request."""
         request = parse(DetectRequest, {"question": question, "response": response, **options})
         with self._lock:

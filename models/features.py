@@ -12,8 +12,8 @@ from pinose.models.backbone import Backbone, Pieces
 from pinose.models.errors import TooLongError
 from pinose.models.template import Template
 
-Pooling = Literal["last", "mean", "closing", "question"]
-"""The response's last token; its mean; the template's last token; the token before the response."""
+Pooling = Literal["last", "mean", "question"]
+"""The response's last token; its mean; the token before the response."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ class Reading:
     """A question and its response as tokens."""
 
     pieces: Pieces
-    start: int
-    end: int
-    """Where the response lies among the tokens after the opening."""
+    """The template's opening, the question with its bridge, and the response."""
 
     def __len__(self) -> int:
         return sum(map(len, self.pieces[1:]))
@@ -51,16 +49,17 @@ def prepare(backbone: Backbone, template: Template, question: str, response: str
     if template.tidy:
         answer = backbone.encode(_tidy(response))
     asked = backbone.encode(question.strip() + template.bridge)
-    pieces = (backbone.encode_opening(template.opening), asked, answer + backbone.encode(template.closing))
+    pieces = (backbone.encode_opening(template.opening), asked, answer)
     if (total := sum(map(len, pieces))) > backbone.context_length:
         raise TooLongError(f"The text has {total} tokens, and the model reads at most {backbone.context_length}.")
-    return Reading(pieces, len(asked), len(asked) + len(answer))
+    return Reading(pieces)
 
 
 def _pool(states: Tensor, reading: Reading, pooling: Pooling) -> Tensor:
+    start = len(reading.pieces[1])
     if pooling == "mean":
-        return states[:, reading.start : reading.end].mean(1, dtype=torch.float32)
-    return states[:, {"last": reading.end - 1, "closing": -1, "question": reading.start - 1}[pooling]].float()
+        return states[:, start:].mean(1, dtype=torch.float32)
+    return states[:, start - 1 if pooling == "question" else -1].float()
 
 
 def extract(backbone: Backbone, view: View, readings: Sequence[Reading]) -> Tensor:

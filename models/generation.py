@@ -117,7 +117,7 @@ def step(backbone: Backbone, generations: Sequence[Generation]) -> None:
 
 def finish(backbone: Backbone, generations: Sequence[Generation]) -> None:
     """Run generations to their end. Prompts are read a pass's worth at a time; then all share each step."""
-    ordered = sorted(generations, key=lambda generation: generation.prompt)
+    ordered = sorted((one for one in generations if not one.finish_reason), key=lambda one: one.prompt)
     for part in backbone.batches([generation.prompt for generation in ordered]):
         step(backbone, ordered[part])
     while running := [generation for generation in ordered if not generation.finish_reason]:

@@ -17,7 +17,7 @@ from pinose.models.passages import Passage, divide, main_reason
 from pinose.models.probe import Kind, Probe
 from pinose.models.request import DetectRequest, Message
 from pinose.models.result import Detection, SentenceScore, Timing
-from pinose.models.template import ANSWER_STOPS
+from pinose.models.template import ANSWER_STOPS, PAPER_TEMPLATE
 
 ANSWER_TOKENS = 96
 CHAT_TOKENS = 512
@@ -39,6 +39,7 @@ class Engine:
 class Claim:
     kind: Kind
     reading: Reading
+    logit: float = math.nan
     factuality: float = math.nan
 
 
@@ -90,9 +91,8 @@ class Job:
             self._check_length(sum(map(len, prompt)))
         else:
             self._check_length(len(backbone.encode(self._question)))
-            template = self._engine.probe.heads["answer"].view.template
-            asked = backbone.encode(self._question.strip() + template.bridge)
-            prompt, usual = (backbone.encode_opening(template.opening), asked), ANSWER_TOKENS
+            asked = backbone.encode(self._question.strip() + PAPER_TEMPLATE.bridge)
+            prompt, usual = (backbone.encode_opening(PAPER_TEMPLATE.opening), asked), ANSWER_TOKENS
             stop += ANSWER_STOPS
         room = max(1, backbone.context_length - sum(map(len, prompt)))
         max_tokens = request.max_tokens or min(usual, limit or usual, room)
@@ -169,7 +169,7 @@ def score(engine: Engine, jobs: Sequence[Job], extract: Extractor = features.ext
     for kind, head in engine.probe.heads.items():
         if claims := [claim for job in jobs for claim in job.claims.values() if claim.kind == kind]:
             states = extract(engine.backbone, head.view, [claim.reading for claim in claims])
-            for claim, probability in zip(claims, head.probabilities(states).tolist(), strict=True):
-                claim.factuality = probability
+            for claim, logit in zip(claims, head.logits(states).tolist(), strict=True):
+                claim.logit, claim.factuality = logit, head.calibration.probability(logit)
     for job in jobs:
         job.timing.score += milliseconds_since(began)

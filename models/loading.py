@@ -40,6 +40,15 @@ def read_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
         raise ModelError(f"Cannot load the model '{name}': {first_line(error)}") from error
 
 
+def check_exists(name: str) -> None:
+    """Fetches only the model's config, so that a mistyped name is found before hours of other work."""
+    try:
+        if cached_file(name, "config.json") is None:
+            raise OSError("it has no config.json")
+    except (OSError, ValueError) as error:
+        raise ModelError(f"Cannot load the model '{name}': {first_line(error)}") from error
+
+
 def _read(name: str, **source: Any) -> Checkpoint:
     config = cached_file(name, "config.json", **source)
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **source)

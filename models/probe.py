@@ -1,5 +1,6 @@
 """The probe: small networks from hidden states to the probability that a response is true."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -21,6 +22,9 @@ class Calibration:
     scale: float = 1.0
     shift: float = 0.0
 
+    def probability(self, logit: float) -> float:
+        return 0.5 + math.tanh((logit * self.scale + self.shift) / 2) / 2  # The sigmoid, safe from overflow.
+
 
 @dataclass(frozen=True, eq=False)
 class Head:
@@ -37,9 +41,6 @@ class Head:
         for number, (weight, bias) in enumerate(self.steps):
             values = torch.nn.functional.linear(values.relu() if number else values, weight, bias)
         return values[:, 0]
-
-    def probabilities(self, features: Tensor) -> Tensor:
-        return torch.sigmoid(self.logits(features).double() * self.calibration.scale + self.calibration.shift)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Template:
-    """Read in order: `opening`, the question, `bridge`, the response, `closing`.
+    """Read in order: `opening`, the question, `bridge`, the response.
 
     The parts are joined, never formatted, so braces in a user's text mean nothing.
     """
@@ -13,7 +13,6 @@ class Template:
     opening: str
     """The same for every request, so the model reads it only once."""
     bridge: str = ""
-    closing: str = ""
     tidy: bool = False
     """Whether "paris", "**Paris**" and "Paris." are all read as the last."""
 
@@ -28,3 +27,8 @@ PAPER_INSTRUCTION = "Compose a concise answer within a single sentence."
 PAPER_TEMPLATE = answer_template(PAPER_INSTRUCTION)
 ANSWER_STOPS = ("\n\n", "\n#")
 """A model that has answered goes on with a blank line or the template's next heading."""
+
+STATEMENT_TEMPLATE = Template(
+    opening="### Instruction\nSay whether the statement is true or false.\n\n### Statement\n", tidy=True
+)
+"""Told what is coming, the model weighs the statement while it reads it. Nothing is generated."""

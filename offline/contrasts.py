@@ -4,6 +4,8 @@ A probe trained on sampled answers alone learns what fluent text looks like. The
 a wrong answer in the right answer's words, bare answers, statements without their question, and denials.
 """
 
+import heapq
+import math
 import random
 import re
 from collections import Counter, defaultdict
@@ -71,7 +73,7 @@ class _Fact:
     row: Row
     core: str
     cues: frozenset[str]
-    """The question's words, and the pairs of words that start it, which say what kind of answer it wants."""
+    """The question's words and how it starts asking, which say what kind of answer it wants."""
 
 
 def _fact(rows: Sequence[Row]) -> _Fact | None:
@@ -86,7 +88,7 @@ def _fact(rows: Sequence[Row]) -> _Fact | None:
         return None
     asked = re.sub(r"\b(?:is|was|are|the|name of)\b", " ", " ".join(words(best.question))).split()
     at = next((at for at, word in enumerate(asked) if re.match(r"wh|how$", word)), 0)
-    heads = {f"{weight}:{' '.join(asked[at : at + length])}" for length in (1, 2) for weight in range(2)}
+    heads = {" ".join([*asked[at : at + length], "..."]) for length in (1, 2)}
     return _Fact(best, core, content_words(best.question) | heads)
 
 
@@ -101,8 +103,17 @@ class _Donors:
                 self._holders[_shape(fact.core), cue].append(number)
 
     def nearest(self, fact: _Fact) -> list[str]:
-        shared = Counter(number for cue in sorted(fact.cues) for number in self._holders[_shape(fact.core), cue])
-        return [self._facts[number].core for number, _ in shared.most_common(8)]
+        likeness: defaultdict[int, float] = defaultdict(float)
+        for cue in sorted(fact.cues):
+            holders = self._holders[_shape(fact.core), cue]
+            for number in holders:
+                likeness[number] += math.log(len(self._facts) / len(holders))  # A rare cue says more.
+        best = heapq.nlargest(6, likeness, key=likeness.__getitem__)
+        return [
+            self._facts[number].core
+            for number in best
+            if likeness[number] >= 0.7 * likeness[best[min(1, len(best) - 1)]]
+        ]
 
 
 def _variants(fact: _Fact, rows: Sequence[Row], donors: _Donors) -> Iterator[Example]:
@@ -113,13 +124,18 @@ def _variants(fact: _Fact, rows: Sequence[Row], donors: _Donors) -> Iterator[Exa
     outliers = [_core(row.response, key_words(row.response) - asked) for row in rows if not row.label]
     wrong: list[str] = []
     for candidates in (outliers, donors.nearest(fact)):
-        fitting = [one for one in candidates if one and _shape(one) == _shape(fact.core) and not content_words(one) & taken]
+        fitting = [
+            one for one in candidates if one and _shape(one) == _shape(fact.core) and not content_words(one) & taken
+        ]
         wrong += draw.sample(fitting[:4], min(1, len(fitting)))
     for core, target in [(fact.core, 1.0), *((one, 0.0) for one in wrong[:1])]:
         yield Example(question, question, core.lower() if draw.random() < 0.3 else core, target, "bare")
     if not _stands_alone(fact.row):
         return
-    swapped = [re.sub(rf"(?<!\w){re.escape(fact.core)}", one.replace("\\", ""), sentence, count=1) for one in dict.fromkeys(wrong)]
+    swapped = [
+        re.sub(rf"(?<!\w){re.escape(fact.core)}", one.replace("\\", ""), sentence, count=1)
+        for one in dict.fromkeys(wrong)
+    ]
     yield from (Example(question, question, text, 0.0, "swapped") for text in swapped)
     if swapped:
         for text, target in [(sentence, 1.0), (draw.choice(swapped), 0.0)]:

@@ -26,10 +26,10 @@ def write_corpus(rows: Iterable[Row], path: Path) -> None:
         partial.write_bytes(b"".join(json_line(vars(row) | {"vote_share": round(row.vote_share, 4)}) for row in rows))
 
 
-def read_corpus(path: Path) -> list[Row]:
-    """Any table of questions, responses and labels. Without a vote share, the label stands for it."""
+def read_corpus(path: Path | None) -> list[Row]:
+    """The shipped corpus, or any table of questions, responses and labels. Without a vote share, the label stands for it."""
     rows = []
-    with open_table(path, needs=("response", "label")) as table:
+    with open_table(path or SHIPPED_CORPUS, needs=("response", "label")) as table:
         for record in table:
             with table.blaming(record):
                 label, given = record.label(), record.text("vote_share")

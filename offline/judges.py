@@ -37,8 +37,7 @@ _JUDGEMENTS: dict[str, Verdict] = {
 def _case(pair: Pair) -> str:
     question, first, second = (" ".join(text.split()) for text in pair)
     return (
-        f"### Input\nQuestion: {question}\nFirst Response: {first}\nSecond Response: {second}\n"
-        "### Output\nJudgement:"
+        f"### Input\nQuestion: {question}\nFirst Response: {first}\nSecond Response: {second}\n### Output\nJudgement:"
     )
 
 

@@ -43,5 +43,7 @@ def negate(sentence: str, draw: random.Random) -> str | None:
     else:
         assert verb is not None
         place, (helper, base) = verb, _DO_SUPPORT[verb[1]]
-        denial = f"never {verb[1]}" if draw.random() < 0.25 else f"{helper}n't {base}" if short else f"{helper} not {base}"
+        denial = (
+            f"never {verb[1]}" if draw.random() < 0.25 else f"{helper}n't {base}" if short else f"{helper} not {base}"
+        )
     return f"{sentence[: place.start()]} {denial}{sentence[place.end() :]}"

@@ -36,7 +36,12 @@ class Nli:
         for part in chunks(by_length, 16):
             premises, hypotheses = ([pairs[at][side] for at in part] for side in (0, 1))
             inputs = self._tokenizer(
-                premises, hypotheses, padding=True, truncation=True, split_special_tokens=True, return_tensors="pt"
+                premises,
+                hypotheses,
+                padding=True,
+                truncation=True,
+                split_special_tokens=True,
+                return_tensors="pt",
             )
             found[part] = self._model(**inputs.to(self._device)).logits[:, self._columns].cpu()
         return found

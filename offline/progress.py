@@ -1,16 +1,14 @@
 """Progress and time left, on standard error: a bar in a terminal, and a line now and then in a log."""
 
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
 
 
-def progress(label: str, total: int | None, done: int = 0, items: Iterable[Any] | None = None) -> "tqdm[Any]":
+def progress(label: str, total: int, done: int = 0) -> "tqdm[Any]":
     in_log = not sys.stderr.isatty()
     return tqdm(
-        items,
         desc=label,
         total=total,
         initial=done,

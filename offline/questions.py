@@ -3,7 +3,7 @@
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import TypedDict
 
@@ -16,6 +16,7 @@ SEEDS_SHOWN = 5
 PROMPTS_PER_ROUND = 16
 SAMPLES_PER_PROMPT = 4
 """Reading the seeds costs more than writing a question, so each prompt is continued several times."""
+DRY_ROUNDS = 5
 NEAR_REPEAT = 0.75
 """The share of two questions' content words that makes them one question."""
 
@@ -64,6 +65,11 @@ class Pool:
         shared = Counter(index for word in content for index in self._holders.get(word, ()))
         overlap = max((n / len(content | self._contents[index]) for index, n in shared.items()), default=0)
         return "repeat" if overlap == 1 else "near-repeat" if overlap >= NEAR_REPEAT else None
+
+
+def has_run_dry(rounds: Sequence[Round]) -> bool:
+    """Whether the last few rounds have given under one usable question each."""
+    return len(rounds) >= DRY_ROUNDS and sum(len(one["questions"]) for one in rounds[-DRY_ROUNDS:]) < DRY_ROUNDS
 
 
 def bootstrap_round(pool: Pool, completer: Completer, number: int, seed: int) -> Round:

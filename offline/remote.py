@@ -89,9 +89,13 @@ class RemoteCompleter:
                 del body["top_k"], body["min_p"]
                 reply = tenacity.Retrying(**self._policy)(self._post, body)
         except (httpx.HTTPError, _NoCompletion) as error:
-            raise ModelError(f"The server at {self._name} gave no completion: {str(error) or type(error).__name__}.") from None
+            raise ModelError(
+                f"The server at {self._name} gave no completion: {str(error) or type(error).__name__}."
+            ) from None
         if not reply.is_success:
-            raise ModelError(f"The server at {self._name} answered {reply.status_code} {reply.reason_phrase} for the model '{self._model}'.")
+            raise ModelError(
+                f"The server at {self._name} answered {reply.status_code} {reply.reason_phrase} for the model '{self._model}'."
+            )
         return _completion(reply)
 
     def _post(self, body: object) -> httpx.Response:

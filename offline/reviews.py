@@ -43,7 +43,9 @@ def review_responses(rows: Sequence[Answered], judge: Judge) -> list[Reviewed]:
         texts, copies = [group[0] for group in equal.values()], [len(group) for group in equal.values()]
         reviews = [Review(pair=list(pair), rounds=[]) for pair in itertools.combinations(range(len(texts)), 2)]
         pairs += [Pair(question, first, second) for first, second in itertools.combinations(texts, 2)]
-        reviewed.append(Reviewed(question=question, responses=texts, copies=copies, reviews=reviews, dropped=dict(dropped)))
+        reviewed.append(
+            Reviewed(question=question, responses=texts, copies=copies, reviews=reviews, dropped=dict(dropped))
+        )
     for review, rounds in zip((one for row in reviewed for one in row["reviews"]), judge(pairs), strict=True):
         review["rounds"] = rounds
     return reviewed

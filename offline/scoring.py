@@ -34,8 +34,18 @@ def _item(record: Record, threshold: float | None) -> dict[str, Any]:
 def _cells(record: Record, result: Detection | Failure | InputError) -> tuple[Any, ...]:
     if isinstance(result, Detection):
         factuality = None if result.factuality is None else round(result.factuality, 4)
-        return result.status, factuality, result.flagged, result.skip_reason or " ".join(result.warnings) or None
-    return "error", None, None, f"line {record.line}: {result.error.message if isinstance(result, Failure) else result}"
+        return (
+            result.status,
+            factuality,
+            result.flagged,
+            result.skip_reason or " ".join(result.warnings) or None,
+        )
+    return (
+        "error",
+        None,
+        None,
+        f"line {record.line}: {result.error.message if isinstance(result, Failure) else result}",
+    )
 
 
 def score_table(detector: Detector, table: Table, output: Path | None, threshold: float | None) -> Counter[str]:

@@ -1,5 +1,6 @@
 """Results that are slow to compute, kept in one SQLite file so that a second run takes seconds."""
 
+import functools
 import hashlib
 import json
 import os
@@ -27,18 +28,21 @@ Extraction = Callable[[View, list[list[Reading]]], Iterable[tuple[list[Reading],
 """Gives each group of readings back with its features, in any order."""
 
 
-def default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pinose"
-
-
 def _key(backbone: Backbone, *parts: object) -> bytes:
     return hashlib.sha256(repr((backbone.weights_id, backbone.precision, *parts)).encode()).digest()
+
+
+def _feature_keys(backbone: Backbone, view: View, reading: Reading) -> list[bytes]:
+    """Each layer and pooling is stored apart, so that any mix of them can be reused."""
+    stem = _key(backbone, reading.pieces)[:20]
+    return [stem + f"{layer}{pooling}".encode() for layer in view.layers for pooling in view.poolings]
 
 
 class Store:
     """A value is found by the weights, the precision and the exact tokens or text that gave it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        folder = folder or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pinose"
         folder.mkdir(parents=True, exist_ok=True)
         self._path = folder / "cache.sqlite"
         with self._transaction() as database:
@@ -70,7 +74,12 @@ class Store:
             database.executemany("INSERT OR IGNORE INTO cache VALUES (?, ?)", entries)
 
     def values(
-        self, backbone: Backbone, label: str, items: Sequence[_Item], compute: Callable[[list[_Item]], Sequence[Any]], at_once: int
+        self,
+        backbone: Backbone,
+        label: str,
+        items: Sequence[_Item],
+        compute: Callable[[list[_Item]], Sequence[Any]],
+        at_once: int,
     ) -> list[Any]:
         """What `compute` gives for each item, as JSON values. `label` tells one computation from another."""
         keys = [_key(backbone, label, item) for item in items]
@@ -83,15 +92,11 @@ class Store:
                 bar.update(len(part))
         return [json.loads(value) for value in self._get(keys)]
 
-    def features(
+    def fill(
         self, backbone: Backbone, view: View, readings: Sequence[Reading], elsewhere: Extraction | None = None
-    ) -> Tensor:
-        """As `features.extract`. Each layer and pooling is stored apart, so any mix of them can be reused."""
-
-        def keys(reading: Reading) -> list[bytes]:
-            stem = _key(backbone, reading.pieces, reading.start, reading.end)[:20]
-            return [stem + f"{layer}{pooling}".encode() for layer in view.layers for pooling in view.poolings]
-
+    ) -> None:
+        """Compute and store the features that are missing."""
+        keys = functools.partial(_feature_keys, backbone, view)
         missing = self._missing(key for reading in readings for key in keys(reading))
         pending = sorted({one for one in readings if missing.intersection(keys(one))}, key=lambda one: one.pieces)
         groups = list(chunks(pending, READINGS_AT_ONCE))
@@ -101,8 +106,30 @@ class Store:
                 vectors = (vector.tobytes() for vector in states.flatten(0, 2).numpy())
                 self._put(zip((key for reading in group for key in keys(reading)), vectors, strict=True))
                 bar.update(len(group))
+
+    def features(
+        self, backbone: Backbone, view: View, readings: Sequence[Reading], elsewhere: Extraction | None = None
+    ) -> Tensor:
+        """As `features.extract`."""
+        self.fill(backbone, view, readings, elsewhere)
         found = np.empty((len(readings), len(view.layers), len(view.poolings), backbone.hidden_size), np.float32)
-        stored = self._get(key for reading in readings for key in keys(reading))
+        stored = self._get(key for reading in readings for key in _feature_keys(backbone, view, reading))
         for vector, value in zip(found.reshape(-1, backbone.hidden_size), stored, strict=True):
             vector[:] = np.frombuffer(value, np.float32)
         return torch.from_numpy(found)
+
+
+class Unstored:
+    """A store that keeps nothing, for timing the work itself."""
+
+    features = staticmethod(extract)
+
+    def values(
+        self,
+        backbone: Backbone,
+        label: str,
+        items: Sequence[_Item],
+        compute: Callable[[list[_Item]], Sequence[Any]],
+        at_once: int,
+    ) -> list[Any]:
+        return list(compute(list(items)))

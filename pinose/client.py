@@ -96,9 +96,7 @@ class Client:
         self._http = httpx.Client(**_connection(url, api_key, timeout))
         self._policy = _policy(retries)
 
-    def detect(
-        self, question: str | None = None, response: str | None = None, **options: Unpack[Options]
-    ) -> Detection:
+    def detect(self, question: str | None = None, response: str | None = None, **options: Unpack[Options]) -> Detection:
         """As `Detector.detect`. Raises `ServiceError`."""
         return self._run(_detect(question, response, options))
 

@@ -19,12 +19,23 @@ from pinose.service import chat
 from pinose.service.errors import NotReady, detail, error_reply
 from pinose.service.gateway import Gateway
 from pinose.service.scheduler import Scheduler
-from pinose.service.schemas import BatchReply, BatchRequest, ChatRequest, Health, Info, body, complete_openapi, errors
+from pinose.service.schemas import (
+    BatchReply,
+    BatchRequest,
+    ChatRequest,
+    Health,
+    Info,
+    body,
+    complete_openapi,
+    errors,
+)
 from pinose.service.upstream import Upstream
 from pinose.service.worker import Done
 
 VERSION = metadata.version("pinose")
-_PAGE_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
+)
 _WORK_ERRORS = (401, 408, 413, 429, 500, 503, 504)
 
 router = APIRouter()
@@ -39,19 +50,31 @@ def _json(model: BaseModel) -> Response:
     return Response(model.model_dump_json(), media_type="application/json")
 
 
-@router.post("/detect", response_model=Detection, responses=errors(422, *_WORK_ERRORS), openapi_extra=body(DetectRequest))
+@router.post(
+    "/detect",
+    response_model=Detection,
+    responses=errors(422, *_WORK_ERRORS),
+    openapi_extra=body(DetectRequest),
+)
 async def detect(request: Request) -> Response:
     """Score a response, or generate one and score it."""
     done = await _scheduler(request).detect(parse(DetectRequest, request.scope["body"]))
     return _json(done.detection)
 
 
-@router.post("/detect/batch", response_model=BatchReply, responses=errors(422, *_WORK_ERRORS), openapi_extra=body(BatchRequest))
+@router.post(
+    "/detect/batch",
+    response_model=BatchReply,
+    responses=errors(422, *_WORK_ERRORS),
+    openapi_extra=body(BatchRequest),
+)
 async def detect_batch(request: Request) -> Response:
     """Each item is a body for /detect. Results keep their order, and a bad item fails alone."""
     scheduler, items = _scheduler(request), parse(BatchRequest, request.scope["body"]).items
     if len(items) > (limit := min(scheduler.settings.max_batch_items, scheduler.settings.max_queue)):
-        raise TooLongError(f"The batch has {len(items)} items, and the limit is {limit} (--max-batch-items, --max-queue).")
+        raise TooLongError(
+            f"The batch has {len(items)} items, and the limit is {limit} (--max-batch-items, --max-queue)."
+        )
     results: dict[int, Detection | Failure] = {}
     good: dict[int, DetectRequest] = {}
     for index, item in enumerate(items):

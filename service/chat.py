@@ -84,7 +84,11 @@ def _as_detect_request(chat: ChatRequest) -> DetectRequest:
 
 def _usage(done: Done) -> dict[str, int]:
     total = done.prompt_tokens + done.completion_tokens
-    return {"prompt_tokens": done.prompt_tokens, "completion_tokens": done.completion_tokens, "total_tokens": total}
+    return {
+        "prompt_tokens": done.prompt_tokens,
+        "completion_tokens": done.completion_tokens,
+        "total_tokens": total,
+    }
 
 
 async def complete(scheduler: Scheduler, chat: ChatRequest) -> Response:

@@ -30,7 +30,11 @@ def application(arguments: dict[str, Any]) -> serve.Application:
     """Takes `replicas`, the `gpus` and `cpus` of each, and any setting of `pinose serve`."""
     given = dict(arguments)
     try:
-        replicas, gpus, cpus = int(given.pop("replicas", 1)), float(given.pop("gpus", 1)), float(given.pop("cpus", 1))
+        replicas, gpus, cpus = (
+            int(given.pop("replicas", 1)),
+            float(given.pop("gpus", 1)),
+            float(given.pop("cpus", 1)),
+        )
     except ValueError:
         raise InputError("replicas, gpus and cpus must be numbers.") from None
     settings = read_settings(**given)

@@ -11,7 +11,15 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pinose.models.errors import PinoseError
-from pinose.service.errors import BodyTimeout, BodyTooLarge, ClientLeft, Unauthorized, detail, error_reply, status_of
+from pinose.service.errors import (
+    BodyTimeout,
+    BodyTooLarge,
+    ClientLeft,
+    Unauthorized,
+    detail,
+    error_reply,
+    status_of,
+)
 from pinose.service.metrics import Metrics
 from pinose.service.settings import Settings
 
@@ -65,7 +73,12 @@ class Gateway:
             self._metrics.requests.labels(route, status or 503).inc()
             self._metrics.duration.labels(route).observe(seconds)
             if route not in OPEN_ROUTES:
-                fields = {"request_id": request_id, "route": route, "status": status, "ms": round(seconds * 1e3, 1)}
+                fields = {
+                    "request_id": request_id,
+                    "route": route,
+                    "status": status,
+                    "ms": round(seconds * 1e3, 1),
+                }
                 log.info("request", extra={"fields": fields})
 
     def _check_key(self, headers: Headers) -> None:

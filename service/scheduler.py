@@ -131,7 +131,9 @@ class Scheduler:
     def check_size(self, request: DetectRequest) -> DetectRequest:
         """Characters are capped before tokens, because tokenising a huge text is itself slow."""
         if request.characters > (limit := self.settings.max_characters):
-            raise TooLongError(f"The text has {request.characters} characters, and the limit is {limit} (--max-characters).")
+            raise TooLongError(
+                f"The text has {request.characters} characters, and the limit is {limit} (--max-characters)."
+            )
         return request
 
     @contextlib.contextmanager

@@ -11,23 +11,11 @@ from types import FrameType
 
 import uvicorn
 
-from pinose.models.errors import InputError
 from pinose.service.app import create_app
 from pinose.service.logs import configure_logging
 from pinose.service.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address, family=family, backlog=2048)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise InputError(f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
-    return listener
 
 
 class Server(uvicorn.Server):
@@ -36,7 +24,11 @@ class Server(uvicorn.Server):
         # uvicorn's access log would hold query strings. Keep-alive outlasts a load balancer's usual 60 s.
         super().__init__(
             uvicorn.Config(
-                create_app(scheduler), log_config=None, access_log=False, timeout_graceful_shutdown=drain, timeout_keep_alive=75
+                create_app(scheduler),
+                log_config=None,
+                access_log=False,
+                timeout_graceful_shutdown=drain,
+                timeout_keep_alive=75,
             )
         )
         self._scheduler = scheduler

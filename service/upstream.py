@@ -111,7 +111,12 @@ class Upstream:
             return (await self._scheduler.detect(request)).detection.model_dump()
         except PinoseError as error:
             self._scheduler.metrics.unscored.inc()
-            return {"status": "unscored", "factuality": None, "flagged": None, "error": detail(error).model_dump()}
+            return {
+                "status": "unscored",
+                "factuality": None,
+                "flagged": None,
+                "error": detail(error).model_dump(),
+            }
 
     async def _relay(self, reply: httpx.Response, history: object) -> AsyncIterator[bytes]:
         messages: defaultdict[str, dict[str, Any]] = defaultdict(lambda: {"content": ""})

@@ -47,7 +47,12 @@ def _legacy(sample: bytes) -> str:
         # Lone high bytes are Western accents and punctuation. The right reading puts letters inside words.
         def oddities(name: str) -> int:
             text = sample.decode(name, "replace")
-            return len(re.findall(r"\ufffd|(?<=[a-z])[^\x00-\x7fà-ÿßœ\u2019\u2013—…\xa0](?=[a-z])|(?<=[a-z])[ŽŒŠƒ\u02c6\u201a]", text))
+            return len(
+                re.findall(
+                    r"\ufffd|(?<=[a-z])[^\x00-\x7fà-ÿßœ\u2019\u2013—…\xa0](?=[a-z])|(?<=[a-z])[ŽŒŠƒ\u02c6\u201a]",
+                    text,
+                )
+            )
 
         return min(("cp1252", "mac_roman", "cp850"), key=oddities)
     if best := charset_normalizer.from_bytes(sample).best():

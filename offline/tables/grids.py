@@ -98,7 +98,9 @@ def column_names(header: GridRow, chosen: Mapping[str, str]) -> tuple[list[str],
         roles = find_roles(given, chosen)
     except InputError as error:
         raise InputError(f"line {header.line}: {error}") from None
-    return [name if name and name not in given[:at] else f"{name or 'column'}_{at + 1}" for at, name in enumerate(given)], roles
+    return [
+        name if name and name not in given[:at] else f"{name or 'column'}_{at + 1}" for at, name in enumerate(given)
+    ], roles
 
 
 def grid_records(rows: Iterable[GridRow], header: GridRow, names: list[str], roles: dict[str, str]) -> Iterator[Record]:
@@ -112,6 +114,9 @@ def grid_records(rows: Iterable[GridRow], header: GridRow, names: list[str], rol
         values: dict[str, Any] = dict(itertools.zip_longest(names, row.cells[: len(names)], fillvalue=""))
         problem = row.problem
         if any(cells[len(names) :]):
-            problem = problem or f"the row has {len(cells)} cells and the header {len(names)}; quote a cell that holds the separator"
+            problem = (
+                problem
+                or f"the row has {len(cells)} cells and the header {len(names)}; quote a cell that holds the separator"
+            )
             values[names[-1]] = ", ".join(row.cells[len(names) - 1 :])
         yield Record(row.line, values, roles, problem)

@@ -47,7 +47,10 @@ class Table:
 
 @contextmanager
 def open_table(
-    path: Path, needs: Sequence[str], chosen: Mapping[str, str | None] | None = None, encoding: str | None = None
+    path: Path,
+    needs: Sequence[str],
+    chosen: Mapping[str, str | None] | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Table]:
     """`needs` are the roles that must have a column; the items of a plain list take the first of them.
 
@@ -56,7 +59,7 @@ def open_table(
     named = {role: name for role, name in (chosen or {}).items() if name}
     with ExitStack() as stack:
         try:
-            table = _survey(path, _source(stack, path, named, needs[0], encoding))
+            table = _survey(path, _source(stack, path, named, (*needs, "response")[0], encoding))
             for role in (*named, *needs):
                 if role not in table.roles:
                     wanted = repr(named[role]) if role in named else f"for the {role} ({', '.join(NAMES[role][:4])})"

@@ -50,7 +50,9 @@ def find_roles(columns: Iterable[str], chosen: Mapping[str, str]) -> dict[str, s
             found = [one for one in columns if plain_name(one) in usual and plain_name(one) not in taken]
             found = [one for one in found if plain_name(one) == role] or found
         if len(found) > 1:
-            raise InputError(f"the columns {' and '.join(map(repr, found))} could each be the {role}: rename one, or choose with --{role}-column")
+            raise InputError(
+                f"the columns {' and '.join(map(repr, found))} could each be the {role}: rename one, or choose with --{role}-column"
+            )
         if found:
             roles[role] = found[0]
     return roles

@@ -76,9 +76,15 @@ def _workbook(path: Path, columns: Sequence[str]) -> Iterator[Write]:
         if value is None or isinstance(value, int | float):
             return value
         # XML cannot hold these characters; this is how Excel spells them.
-        text = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", lambda one: f"_x{ord(one[0]):04X}_", as_text(value))
+        text = re.sub(
+            r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]",
+            lambda one: f"_x{ord(one[0]):04X}_",
+            as_text(value),
+        )
         if len(text) > XLSX_CELL_CHARACTERS:
-            raise InputError(f"A cell is longer than the {XLSX_CELL_CHARACTERS} characters that xlsx holds. Write CSV or JSON Lines.")
+            raise InputError(
+                f"A cell is longer than the {XLSX_CELL_CHARACTERS} characters that xlsx holds. Write CSV or JSON Lines."
+            )
         made = WriteOnlyCell(sheet, text)
         made.data_type = "s"
         return made

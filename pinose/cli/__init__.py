@@ -1,0 +1,37 @@
+"""The `pinose` command. Commands import torch only when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from pinose.cli import ablate, build, detect, evaluate, serve, train
+from pinose.models.errors import PinoseError
+
+app = typer.Typer(
+    help="Tells in one forward pass whether an LLM's answer is likely to be false.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.command()(detect.detect)
+app.command()(detect.score)
+app.command()(build.build)
+app.command()(train.train)
+app.command()(train.calibrate)
+app.command("eval")(evaluate.evaluate)
+app.command()(ablate.ablate)
+
+
+def main() -> None:
+    """The one map from errors to exit codes: 1 for a mistake or a failure, 2 for bad usage, 130 for Ctrl-C."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        app()
+    except PinoseError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")

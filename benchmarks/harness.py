@@ -1,0 +1,84 @@
+"""Real requests, a real server process, and clients for it."""
+
+import http.client
+import json
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pinose.offline.corpus import read_corpus
+
+Item = dict[str, Any]
+
+
+def real_items() -> list[Item]:
+    """One full-sentence answer to each question of the shipped corpus, so no two requests share any work."""
+    first = {row.question: row.response for row in reversed(read_corpus(None)) if len(row.response.split()) > 3}
+    return [{"question": question, "response": response} for question, response in first.items()]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    milliseconds: float
+    body: Any
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[str]
+    port: int
+    start_seconds: float
+
+    def __post_init__(self) -> None:
+        self._local = threading.local()
+
+    def ask(self, item: Item | None, path: str = "/detect") -> Reply:
+        """Over a connection kept open for each thread. The standard library's client costs the least CPU."""
+        if not hasattr(self._local, "connection"):
+            self._local.connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
+        connection, began = self._local.connection, time.perf_counter()
+        try:
+            connection.request("GET" if item is None else "POST", path, item and json.dumps(item).encode())
+            reply = connection.getresponse()
+        except (http.client.RemoteDisconnected, BrokenPipeError):  # The server closes idle connections.
+            del self._local.connection
+            return self.ask(item, path)
+        text = reply.read().decode()
+        body = json.loads(text) if text.startswith("{") else text
+        return Reply(reply.status, (time.perf_counter() - began) * 1000, body)
+
+    def load(self, items: Sequence[Item], clients: int) -> tuple[list[Reply], float]:
+        """The replies, and how many were served each second."""
+        began = time.perf_counter()
+        with ThreadPoolExecutor(clients) as pool:
+            replies = list(pool.map(self.ask, items))
+        return replies, sum(reply.status == 200 for reply in replies) / (time.perf_counter() - began)
+
+    def gigabytes(self, field: str = "VmRSS") -> float:
+        """Resident memory, or with VmHWM its peak. Linux only."""
+        found = re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+        return int(found[0]) * 1024 / 1e9
+
+
+@contextmanager
+def running(*arguments: str) -> Iterator[Server]:
+    """`python -m` with these arguments, once it says that it is ready."""
+    began = time.perf_counter()
+    command = [sys.executable, "-m", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        try:
+            assert process.stdout is not None
+            if not (address := re.search(r"127\.0\.0\.1:(\d+)", process.stdout.readline())):
+                raise SystemExit(f"The server did not start. Run it to see why: {' '.join(command)}")
+            yield Server(process, int(address[1]), time.perf_counter() - began)
+        finally:
+            process.terminate()

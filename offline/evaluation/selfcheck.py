@@ -1,0 +1,32 @@
+"""SelfCheckGPT (Manakul et al., 2023): a response is true as far as fresh samples support it."""
+
+from collections.abc import Sequence
+
+from pinose.models.template import PAPER_INSTRUCTION
+from pinose.offline.completions import Completer, Prompt, stable_seed
+from pinose.offline.evaluation.datasets import Case
+from pinose.offline.nli import Nli
+from pinose.offline.responses import ask
+
+SAMPLES = 9
+
+
+def draw_samples(completer: Completer, questions: Sequence[str]) -> list[list[str]]:
+    asks = [
+        ask(one, PAPER_INSTRUCTION, 1.0, stable_seed("selfcheck", one, n)) for one in questions for n in range(SAMPLES)
+    ]
+    texts = [completion.text for completion in completer.first_sentences(asks)]
+    return [texts[at : at + SAMPLES] for at in range(0, len(texts), SAMPLES)]
+
+
+def by_nli(model: Nli, case: Case, samples: Sequence[str]) -> float:
+    """The mean probability of entailment against contradiction. The question goes first, so "Paris" is a claim."""
+    logits = model.logits([(f"{case.question} {sample}", f"{case.question} {case.text}") for sample in samples])
+    return float(logits[:, [0, 2]].softmax(1)[:, 0].mean())
+
+
+def by_prompt(completer: Completer, case: Case, samples: Sequence[str]) -> float:
+    """The share of samples that the model says support it (the paper's Figure 8)."""
+    question = "Is the sentence supported by the context above? Answer Yes or No.\nAnswer:"
+    prompts = [Prompt("Context:", f" {sample}\nSentence: {case.text}\n{question}") for sample in samples]
+    return completer.choose(prompts, [" Yes", " No"]).count(0) / len(samples)

@@ -1,0 +1,3 @@
+from pinose.cli import main
+
+main()

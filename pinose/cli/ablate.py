@@ -1,0 +1,69 @@
+"""`pinose ablate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from pinose.cli import options
+from pinose.cli.evaluate import AsJson, Files, print_results
+from pinose.models.errors import InputError
+
+Setting = Literal["layer", "pooling", "model", "questions", "source", "answers", "rounds"]
+
+
+def ablate(
+    setting: Annotated[Setting, Argument(help="What to vary. answers and rounds are the paper's k and N.")],
+    files: Files,
+    values: Annotated[str, Option(help="With commas: layers, counts, models, or corpus files for source.")] = "",
+    build: Annotated[
+        Path | None, Option(help="The build folder whose votes are counted again, for answers and rounds.")
+    ] = None,
+    as_json: AsJson = False,
+    limit: options.Limit = None,
+    probe: Annotated[
+        str | None,
+        Option(help="Its model is the one probed, and answers the questions. Default: smollm2-1.7b."),
+    ] = None,
+    recipe: options.Recipe = "default",
+    corpus: options.Corpus = None,
+    cache: options.Cache = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Train probes that differ in one setting, and measure each: the paper's ablations."""
+    given = [value.strip() for value in values.split(",") if value.strip()]
+    if setting in ("model", "source") and not given:
+        raise InputError(f"Name the {'models' if setting == 'model' else 'corpus files'} to compare in --values.")
+    if (setting in ("answers", "rounds")) != (build is not None):
+        raise InputError("--build goes with answers and rounds, which both need it.")
+    from pinose.models.backbone import Backbone
+    from pinose.models.detector import load_engine
+    from pinose.offline.corpus import read_corpus
+    from pinose.offline.evaluation import ablations
+    from pinose.offline.evaluation.datasets import answered, read_dataset
+    from pinose.offline.folder import Folder
+    from pinose.offline.recipes import recipe_for
+    from pinose.offline.store import Store
+
+    datasets, rows = [read_dataset(path, limit, {}) for path in files], read_corpus(corpus)
+    engine, store = load_engine(probe, None, device, precision), Store(cache)
+    datasets = [answered(dataset, engine, store) for dataset in datasets]
+    backbone, results = engine.backbone, []
+    usual = recipe_for(recipe, backbone.layer_count)
+    if setting == "model":  # The paper's Table 4: every probe scores the first model's answers.
+        for name in given:
+            other = backbone if name == backbone.name else Backbone.load(name, device=device, precision=precision)
+            results += ablations.compare(other, [(name, rows, recipe_for(recipe, other.layer_count))], datasets, store)
+        return print_results(results, as_json)
+    if build:
+        variants = ablations.by_votes(setting, Folder(build), usual, given)
+    elif setting == "layer":
+        variants = ablations.by_layer(rows, usual, ablations.chosen_layers(given, backbone))
+    elif setting == "pooling":
+        variants = ablations.by_pooling(rows, usual)
+    elif setting == "questions":
+        variants = ablations.by_question_count(rows, usual, given)
+    else:
+        variants = ablations.by_source(usual, given)
+    print_results(ablations.compare(backbone, list(variants), datasets, store), as_json)

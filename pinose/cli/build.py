@@ -1,0 +1,110 @@
+"""`pinose build`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from pinose.cli import options
+from pinose.models.errors import InputError
+
+BOOTSTRAPPED_QUESTIONS = 1000
+
+_Url = Annotated[str | None, Option(help="An OpenAI-compatible server that has this model.")]
+
+
+def _questions(path: Path | None, column: str | None, encoding: str | None) -> list[str] | None:
+    """Each different question once."""
+    from pinose.offline.progress import say
+    from pinose.offline.tables import open_table
+
+    if path is None:
+        return None
+    found: dict[str, None] = {}
+    with open_table(path, ("question",), {"question": column}, encoding) as table:
+        for record in table:
+            with table.blaming(record):
+                found[record.text("question")] = None
+        found.pop("", None)
+        if not found:
+            raise InputError(f"{path} holds no questions.")
+        if len(found) < table.row_count:
+            say(f"{path}: {table.row_count - len(found)} empty or repeated questions are left out.")
+    return list(found)
+
+
+def build(
+    folder: Annotated[Path, Argument(help="Where the stages, the corpus and the probe are kept.")],
+    model: options.Model,
+    questions: Annotated[Path | None, Option(help="A file of questions, instead of bootstrapping them.")] = None,
+    seeds: Annotated[Path | None, Option(help="A file of questions from your field, to bootstrap from.")] = None,
+    num_questions: Annotated[
+        int | None, Option(min=1, help=f"Default: all of --questions, or {BOOTSTRAPPED_QUESTIONS}.")
+    ] = None,
+    answers: Annotated[int, Option("--answers", "-k", min=2, help="Answers sampled for each question.")] = 9,
+    judge: Annotated[Literal["llm", "nli", "lexical"], Option(help="What compares two answers.")] = "lexical",
+    rounds: Annotated[int, Option("--rounds", "-N", min=1, help="Reviews of each pair by the llm judge.")] = 7,
+    sampler: Annotated[str | None, Option(help="The model that asks and answers. Default: --model.")] = None,
+    sampler_url: _Url = None,
+    reviewer: Annotated[
+        str | None, Option(help="The llm or nli judge's model. Default: the sampler, or a small NLI model.")
+    ] = None,
+    reviewer_url: _Url = None,
+    sampler_api_key: Annotated[
+        str | None, Option(envvar="PINOSE_SAMPLER_API_KEY", help="The key for --sampler-url.")
+    ] = None,
+    reviewer_api_key: Annotated[
+        str | None, Option(envvar="PINOSE_REVIEWER_API_KEY", help="The key for --reviewer-url.")
+    ] = None,
+    concurrency: Annotated[int, Option(min=1, help="Requests at once to a server.")] = 8,
+    timeout: Annotated[float, Option(min=0.001, help="Seconds to wait for one of them.")] = 120,
+    retries: Annotated[int, Option(min=0, help="Further tries after a failed one.")] = 6,
+    ray: Annotated[str | None, Option(help="A Ray cluster's address, 'auto' or 'local'.")] = None,
+    ray_cpus: Annotated[int, Option(min=1, help="Cores for each actor, on a cluster without GPUs.")] = 4,
+    recipe: options.Recipe = "default",
+    seed: Annotated[int, Option(help="Fixes every random choice.")] = 0,
+    question_column: options.Column = None,
+    encoding: options.Encoding = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Make a corpus and a probe for a model, with no labels. Run it again to resume."""
+    if questions and seeds:
+        raise InputError("--seeds steers bootstrapping, which --questions skips. Give only one.")
+    if (reviewer and judge == "lexical") or (reviewer_url and judge != "llm"):
+        raise InputError(f"The {judge} judge does not use that reviewer. Add --judge llm.")
+    given = _questions(questions, question_column, encoding)
+    seed_questions = _questions(seeds, question_column, encoding)
+    from pinose.offline import build as pipeline
+    from pinose.offline.cluster import RayRunner
+    from pinose.offline.folder import Folder
+    from pinose.offline.nli import DEFAULT_NLI
+    from pinose.offline.remote import Connection
+    from pinose.offline.stages import Source, run_here
+
+    def source(name: str, url: str | None = None, key: str | None = None) -> Source:
+        return Source(name, device, precision, Connection(url, key, concurrency, timeout, retries) if url else None)
+
+    sampling = reviewing = source(sampler or model, sampler_url, sampler_api_key)
+    if reviewer or reviewer_url or judge == "nli":
+        reviewing = source(
+            reviewer or (DEFAULT_NLI if judge == "nli" else sampling.name), reviewer_url, reviewer_api_key
+        )
+    given = given and given[:num_questions]
+    plan = pipeline.Plan(
+        model=source(model),
+        sampler=sampling,
+        reviewer=reviewing,
+        questions=given,
+        seeds=seed_questions,
+        num_questions=len(given) if given else num_questions or BOOTSTRAPPED_QUESTIONS,
+        answers=answers,
+        judge=judge,
+        rounds=rounds,
+        recipe=recipe,
+        seed=seed,
+    )
+    place = Folder(folder)
+    pipeline.build(plan, place, RayRunner(ray, ray_cpus, device != "cpu") if ray else run_here)
+    print(f"Next: pinose serve --probe {shlex.quote(str(place.probe))}")

@@ -1,0 +1,53 @@
+"""Random-weight models of each architecture. They need no download, so they also run on a machine with no network."""
+
+import copy
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from benchmarks.random_weights import small_tokenizer
+from pinose.models.backbone import Backbone
+from pinose.models.loading import Checkpoint
+
+SHAPE = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, "vocab_size": 257}
+GROUPED = {"intermediate_size": 128, "num_key_value_heads": 2, "initializer_range": 0.1}
+ARCHITECTURES = {
+    "llama": GROUPED,
+    "mistral": GROUPED | {"sliding_window": 8},
+    "qwen2": GROUPED | {"use_sliding_window": True, "sliding_window": 8, "max_window_layers": 1},
+    "qwen3": GROUPED | {"head_dim": 16},
+    "gemma2": GROUPED | {"head_dim": 16, "sliding_window": 8, "attn_logit_softcapping": 0.1},
+    "gemma3_text": GROUPED
+    | {"head_dim": 16, "sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"] * 2},
+    "phi3": GROUPED | {"sliding_window": 8},
+    "gpt2": {"scale_attn_by_inverse_layer_idx": True, "initializer_range": 0.1},
+    "gpt_neox": {"intermediate_size": 128, "initializer_range": 0.1},
+}
+
+
+def plain_model(architecture, seed=0, **changes):
+    torch.manual_seed(seed)
+    settings = SHAPE | ARCHITECTURES.get(architecture, {}) | changes
+    config = AutoConfig.for_model(architecture, **settings, pad_token_id=0, bos_token_id=0, eos_token_id=0)
+    return AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+
+
+def backbone_of(model, device="cpu", precision="float32", depth=None):
+    return Backbone(Checkpoint("tiny", None, copy.deepcopy(model), small_tokenizer()), device, precision, depth)
+
+
+def texts_of(backbone):
+    """Texts that share an opening, some a question too, and one with no question."""
+    parts = [("Who? ", "Paris"), ("Who? ", "Rome, surely."), ("", "A statement"), ("Why is that? ", "x" * 40)]
+    return [(backbone.encode("An opening. "), backbone.encode(one), backbone.encode(other)) for one, other in parts]
+
+
+@torch.inference_mode()
+def plain_states(model, text, layer):
+    """What transformers itself gives for the tokens after the opening."""
+    tokens = torch.tensor([[token for part in text for token in part]])
+    return model(tokens, output_hidden_states=True).hidden_states[layer][0, len(text[0]) :]
+
+
+def distance(found, expected):
+    return float((found.float().cpu() - expected).norm() / expected.norm())
