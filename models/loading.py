@@ -1,7 +1,8 @@
 """From a model's name or folder to its weights, on their device and in their precision."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.pytorch_utils import Conv1D
 from transformers.utils.hub import cached_file
+from transformers.utils.logging import set_tqdm_hook
 
 from pinose.models import attention, hardware, int8
 from pinose.models.errors import ModelError, first_line
@@ -49,14 +51,25 @@ def check_exists(name: str) -> None:
         raise ModelError(f"Cannot load the model '{name}': {first_line(error)}") from error
 
 
+@contextmanager
+def _without_loading_bar() -> Iterator[None]:
+    """Mapping a file is instant, and its bar would only litter the log. Downloads keep theirs."""
+    earlier = set_tqdm_hook(lambda make, arguments, options: make(*arguments, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        set_tqdm_hook(earlier)
+
+
 def _read(name: str, **source: Any) -> Checkpoint:
     config = cached_file(name, "config.json", **source)
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **source)
     if not tokenizer("a", add_special_tokens=False)["input_ids"]:
         raise OSError("its tokenizer files are missing")
-    model, report = AutoModelForCausalLM.from_pretrained(
-        name, dtype="auto", output_loading_info=True, trust_remote_code=False, **source
-    )
+    with _without_loading_bar():
+        model, report = AutoModelForCausalLM.from_pretrained(
+            name, dtype="auto", output_loading_info=True, trust_remote_code=False, **source
+        )
     if report["missing_keys"]:
         raise OSError(f"it has no weights for {min(report['missing_keys'])}")
     commit = None if config is None or Path(name).is_dir() else Path(config).parent.name

@@ -1,0 +1,61 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pinose.models.detector import Detector, load_engine
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """The smallest shipped probe on its real model. Tests take turns with it, so one thread has it at a time."""
+    return load_engine("smollm2-135m", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def detector(engine):
+    return Detector(engine)
+
+
+@pytest.fixture(scope="session")
+def _cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def pinose(monkeypatch, capfd, _cache):
+    """Runs the command in this process, and gives its exit code, output and errors."""
+    from pinose.cli import main
+
+    def run(*arguments):
+        given = [str(one) for one in arguments]
+        if given[0] in ("train", "eval", "calibrate", "ablate") and "--cache" not in given:
+            given += ["--cache", str(_cache)]
+        monkeypatch.setattr("sys.argv", ["pinose", *given])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capfd.readouterr()
+        code = ending.value.code
+        return (1, out, code) if isinstance(code, str) else (code, out, err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def other_server():
+    """The URL of an OpenAI-compatible server that is not ours: `transformers serve`, on the small model."""
+    from tests.live import MODEL, client_for, free_port, process, until, url_of
+
+    port = free_port()
+    program = Path(sys.executable).with_name("transformers")
+    flags = ["--host", "127.0.0.1", "--port", port, "--device", "cpu", "--dtype", "float32"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with process(program, "serve", MODEL, *flags, **quiet), client_for(port) as http:
+        until(lambda: http.get("/health").is_success)
+        yield url_of(http)
