@@ -6,11 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pinose.models.attention import Packing, Rule
-from pinose.models.int8 import Int8Linear, Kernel
-
-
-def _joined(kernel: Kernel, *layers: nn.Linear) -> Int8Linear:
-    return Int8Linear([layer.weight for layer in layers], None, kernel)
+from pinose.models.int8 import BLOCK, Int8Linear, Kernel, rotate
 
 
 class FusedLlamaBlock(nn.Module):
@@ -18,9 +14,9 @@ class FusedLlamaBlock(nn.Module):
 
     @staticmethod
     def fits(config: Any) -> bool:
-        return config.model_type == "llama" and (
-            config.hidden_act == "silu" and not config.attention_bias and not config.mlp_bias
-        )
+        if config.model_type != "llama" or config.hidden_act != "silu" or config.attention_bias or config.mlp_bias:
+            return False
+        return not (config.head_dim % BLOCK or config.hidden_size % BLOCK or config.intermediate_size % BLOCK)
 
     def __init__(self, block: Any, kernel: Kernel) -> None:
         super().__init__()
@@ -32,26 +28,28 @@ class FusedLlamaBlock(nn.Module):
         self._epsilon: float = block.input_layernorm.variance_epsilon
         self._attention_gain = block.input_layernorm.weight.to(torch.float32, copy=True)
         self._mlp_gain = block.post_attention_layernorm.weight.to(torch.float32, copy=True)
-        self._qkv = _joined(kernel, attention.q_proj, attention.k_proj, attention.v_proj)
-        self._out = _joined(kernel, attention.o_proj)
-        self._gate_up = _joined(kernel, mlp.gate_proj, mlp.up_proj)
-        self._down = _joined(kernel, mlp.down_proj)
+        self._signs = torch.tensor([-1.0, 1.0]).repeat_interleave(attention.head_dim // 2)
+        # Attention only averages values, so values made already rotated give an output already rotated.
+        values = rotate(attention.v_proj.weight.T.float()).T
+        self._qkv = Int8Linear([attention.q_proj.weight, attention.k_proj.weight, values], None, kernel).of_rotated
+        self._out = Int8Linear([attention.o_proj.weight], None, kernel).of_rotated
+        self._gate_up = Int8Linear([mlp.gate_proj.weight, mlp.up_proj.weight], None, kernel).of_rotated
+        self._down = Int8Linear([mlp.down_proj.weight], None, kernel).of_rotated
+
+    def _normed(self, hidden: Tensor, gain: Tensor) -> Tensor:
+        return rotate(torch.rms_norm(hidden, gain.shape, gain, self._epsilon))
 
     def forward(
         self, hidden: Tensor, *, position_embeddings: tuple[Tensor, Tensor], packing: Packing, **_: object
     ) -> Tensor:
-        tokens, width = hidden.shape[1:]
-        qkv = self._qkv(nn.functional.rms_norm(hidden, (width,), self._attention_gain, self._epsilon))
-        qkv = qkv.view(1, tokens, self._heads + 2 * self._key_heads, -1).transpose(1, 2)
+        hidden, heads, key_heads = hidden[0], self._heads, self._key_heads  # [tokens, width]
+        tokens, size = len(hidden), len(self._signs)
+        qkv = self._qkv(self._normed(hidden, self._attention_gain)).view(tokens, -1, size).transpose(0, 1)
         cos, sin = position_embeddings
-        turning = qkv[:, : self._heads + self._key_heads]
-        first, second = turning.chunk(2, dim=-1)
-        crossed = torch.cat([-second, first], dim=-1)
-        turning.mul_(cos).addcmul_(crossed, sin)
-        memory = qkv[0, self._heads :].unflatten(0, (2, self._key_heads))
-        mixed = packing.attend(self._layer, qkv[:, : self._heads], memory, self._rule)
-        hidden = self._out(mixed.flatten(2)).add_(hidden)
-        normed = nn.functional.rms_norm(hidden, (width,), self._mlp_gain, self._epsilon)
-        gate, up = self._gate_up(normed).chunk(2, dim=-1)
-        output: Tensor = self._down(nn.functional.silu(gate).mul_(up))
-        return output.add_(hidden)
+        turning = qkv[: heads + key_heads]
+        crossed = turning.roll(size // 2, -1)
+        turning.mul_(cos).addcmul_(crossed, sin * self._signs)
+        mixed = packing.attend(self._layer, qkv[None, :heads], qkv[heads:].unflatten(0, (2, -1)), self._rule)
+        hidden = self._out(mixed.view(tokens, -1)).add_(hidden)
+        gate, up = self._gate_up(self._normed(hidden, self._mlp_gain)).chunk(2, dim=1)
+        return self._down(rotate(nn.functional.silu(gate).mul_(up))).add_(hidden)[None]

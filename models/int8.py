@@ -82,7 +82,7 @@ def rotate(x: Tensor) -> Tensor:
 
 
 class Int8Linear(nn.Module):
-    """Stands in for `nn.Linear`, or several side by side. float32 in and out."""
+    """Stands in for `nn.Linear`, or several side by side. float32 in and out. Inputs are a multiple of 4."""
 
     def __init__(self, weights: Sequence[Tensor], bias: Tensor | None, kernel: Kernel) -> None:
         super().__init__()
@@ -101,12 +101,14 @@ class Int8Linear(nn.Module):
         self._product = kernel.pack(levels, scales)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(rotate(x.flatten(0, -2)))
-        step, lowest = rows[:, -TRAILER:].contiguous().view(torch.float32).split(1, dim=1)
-        y = self._product(rows).mul_(step).addcmul_(lowest, self._sums)
-        if self._bias is not None:
-            y += self._bias
-        return y.view(*x.shape[:-1], -1)
+        return self.of_rotated(rotate(x.flatten(0, -2))).view(*x.shape[:-1], -1)
+
+    def of_rotated(self, x: Tensor) -> Tensor:
+        """[tokens, inputs], already rotated, to [tokens, outputs]."""
+        rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(x)
+        floats = rows.view(torch.float32)
+        y = self._product(rows).mul_(floats[:, -2:-1]).addcmul_(floats[:, -1:], self._sums)
+        return y if self._bias is None else y.add_(self._bias)
 
 
 def _seconds(call: Callable[[Tensor], Tensor], x: Tensor) -> float:

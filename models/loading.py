@@ -107,9 +107,9 @@ def can_pack(model: Any) -> bool:
 def _quantize(module: nn.Module, kernel: int8.Kernel) -> None:
     for name, child in module.named_children():
         # Exact types: a subclass may do more than multiply.
-        if type(child) is nn.Linear:
+        if type(child) is nn.Linear and child.in_features % 4 == 0:
             setattr(module, name, int8.Int8Linear([child.weight], child.bias, kernel))
-        elif type(child) is Conv1D:
+        elif type(child) is Conv1D and child.nx % 4 == 0:
             setattr(module, name, int8.Int8Linear([child.weight.T], child.bias, kernel))
         else:
             _quantize(child, kernel)
@@ -128,7 +128,7 @@ def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: 
                     blocks[index] = FusedLlamaBlock(block, kernel)
                 else:
                     _quantize(block, kernel)
-            if type(head := model.get_output_embeddings()) is nn.Linear:
+            if type(head := model.get_output_embeddings()) is nn.Linear and head.in_features % 4 == 0:
                 model.set_output_embeddings(int8.Int8Linear([head.weight], head.bias, kernel))
         else:
             precision = "float32"

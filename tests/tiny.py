@@ -12,7 +12,7 @@ from pinose.models.loading import Checkpoint
 SHAPE = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, "vocab_size": 257}
 GROUPED = {"intermediate_size": 128, "num_key_value_heads": 2, "initializer_range": 0.1}
 ARCHITECTURES = {
-    "llama": GROUPED,
+    "llama": GROUPED | {"head_dim": 64},
     "mistral": GROUPED | {"sliding_window": 8},
     "qwen2": GROUPED | {"use_sliding_window": True, "sliding_window": 8, "max_window_layers": 1},
     "qwen3": GROUPED | {"head_dim": 16},
