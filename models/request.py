@@ -42,9 +42,9 @@ class Message(Strict):
 
 
 class SamplingFields(Strict):
-    max_tokens: int | None = Field(None, ge=1, description="The most tokens to generate.")
-    temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, gt=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1, description="The most tokens to generate.")
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
     seed: int | None = None
     stop: Stop | Annotated[list[Stop], Field(max_length=16)] | None = None
 
@@ -59,9 +59,9 @@ class DetectRequest(SamplingFields):
 
     question: str | None = None
     response: str | None = None
-    messages: list[Message] | None = Field(None, min_length=1)
-    threshold: float | None = Field(None, ge=0, le=1, description="Flag below this. Default: the probe's own.")
-    sentences: bool | None = Field(None, description="Add a score for each sentence.")
+    messages: list[Message] | None = Field(default=None, min_length=1)
+    threshold: float | None = Field(default=None, ge=0, le=1, description="Flag below this. Default: the probe's own.")
+    sentences: bool | None = Field(default=None, description="Add a score for each sentence.")
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:

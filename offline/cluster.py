@@ -38,7 +38,7 @@ class RayRunner:
             raise InputError(f"Cannot reach a Ray cluster at '{address}': {first_line(error)}") from None
         resources = ray.cluster_resources()
         gpus, cores = int(resources.get("GPU", 0)) * use_gpus, max(1, int(resources.get("CPU", 0)))
-        self._each = {"num_gpus": 1} if gpus else {"num_cpus": min(cpus, cores)}
+        self._each: dict[str, Any] = {"num_gpus": 1} if gpus else {"num_cpus": min(cpus, cores)}
         self._actors = gpus or max(1, cores // cpus)
 
     def __call__(self, stage: Callable[[], Work], chunks: Sequence[Any]) -> Iterator[Any]:

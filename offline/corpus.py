@@ -27,7 +27,7 @@ def write_corpus(rows: Iterable[Row], path: Path) -> None:
 
 
 def read_corpus(path: Path | None) -> list[Row]:
-    """The shipped corpus, or any table of questions, responses and labels. Without a vote share, the label stands for it."""
+    """The shipped corpus, or any table of labelled responses. Without a vote share, the label stands for it."""
     rows = []
     with open_table(path or SHIPPED_CORPUS, needs=("response", "label")) as table:
         for record in table:

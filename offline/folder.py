@@ -65,6 +65,6 @@ class Folder:
         for name, value in settings.items():
             if recorded.get(name) != value:
                 raise InputError(
-                    f"{self.path} was begun with --{name.replace('_', '-')} {recorded.get(name)}, and now it is {value}. "
-                    "Use the same setting, or a new folder."
+                    f"{self.path} was begun with --{name.replace('_', '-')} {recorded.get(name)}, "
+                    f"and now it is {value}. Use the same setting, or a new folder."
                 )

@@ -94,7 +94,8 @@ class RemoteCompleter:
             ) from None
         if not reply.is_success:
             raise ModelError(
-                f"The server at {self._name} answered {reply.status_code} {reply.reason_phrase} for the model '{self._model}'."
+                f"The server at {self._name} answered {reply.status_code} {reply.reason_phrase} "
+                f"for the model '{self._model}'."
             )
         return _completion(reply)
 

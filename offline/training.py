@@ -91,7 +91,7 @@ def _train_head(
     held_out = hold_out(examples)
     features = extract(backbone, view, [reading for _, reading in readable])
     head = Head(view, recipe.fit(features, targets, held_out))
-    logits, labels = head.logits(features[held_out]).numpy(), targets[held_out] > 0.5
+    logits, labels = head.logits(features).numpy()[held_out], targets[held_out] > 0.5
     # Derived answers are easy to tell apart, and would flatter the figure.
     judged = np.array([one.origin == "sampled" or not one.question for one in examples])[held_out]
     judged |= len(set(labels[judged])) < 2

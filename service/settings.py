@@ -9,31 +9,31 @@ from pinose.models.errors import InputError
 
 
 class Limits(BaseModel):
-    max_body_bytes: int = Field(4_000_000, ge=1, description="The largest request body.")
-    max_batch_items: int = Field(128, ge=1, description="The most items in one /detect/batch.")
-    max_characters: int = Field(100_000, ge=1, description="The most characters of text in one item.")
-    max_input_tokens: int = Field(4096, ge=1, description="The most tokens that the model reads for one item.")
-    max_generated_tokens: int = Field(1024, ge=1, description="The highest max_tokens.")
-    max_queue: int = Field(256, ge=1, description="The most items waiting or in progress; more get 429.")
-    max_generations: int = Field(4, ge=1, description="The most texts generated at once; others wait.")
-    request_timeout: float = Field(120, gt=0, description="Seconds before a request gets 504.")
-    drain_timeout: int = Field(30, ge=1, description="Seconds that admitted work gets after SIGTERM.")
-    stall_timeout: float = Field(300, gt=0, description="Seconds in one model step before liveness fails.")
+    max_body_bytes: int = Field(default=4_000_000, ge=1, description="The largest request body.")
+    max_batch_items: int = Field(default=128, ge=1, description="The most items in one /detect/batch.")
+    max_characters: int = Field(default=100_000, ge=1, description="The most characters of text in one item.")
+    max_input_tokens: int = Field(default=4096, ge=1, description="The most tokens that the model reads for one item.")
+    max_generated_tokens: int = Field(default=1024, ge=1, description="The highest max_tokens.")
+    max_queue: int = Field(default=256, ge=1, description="The most items waiting or in progress; more get 429.")
+    max_generations: int = Field(default=4, ge=1, description="The most texts generated at once; others wait.")
+    request_timeout: float = Field(default=120, gt=0, description="Seconds before a request gets 504.")
+    drain_timeout: int = Field(default=30, ge=1, description="Seconds that admitted work gets after SIGTERM.")
+    stall_timeout: float = Field(default=300, gt=0, description="Seconds in one model step before liveness fails.")
 
 
 class Settings(Limits, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PINOSE_", env_ignore_empty=True)
 
-    probe: str | None = Field(None, description="A shipped probe's name, or a file. Default: smollm2-1.7b.")
-    model: str | None = Field(None, description="A hub name or folder. Default: the probe's model.")
-    host: str = Field("127.0.0.1", description="The address to listen on.")
-    port: int = Field(8000, ge=0, le=65535, description="The port; 0 takes any free one.")
-    device: str = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
-    precision: str = Field("auto", description="auto, int8, float32, float16 or bfloat16.")
-    api_key: SecretStr | None = Field(None, description="Require this key, as a Bearer token or x-api-key.")
-    no_generate: bool = Field(False, description="Only score, and load only the layers that the probe reads.")
-    upstream: str | None = Field(None, description="An OpenAI-compatible server to pass /v1 requests to.")
-    upstream_api_key: SecretStr | None = Field(None, description="The key for that server.")
+    probe: str | None = Field(default=None, description="A shipped probe's name, or a file. Default: smollm2-1.7b.")
+    model: str | None = Field(default=None, description="A hub name or folder. Default: the probe's model.")
+    host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    port: int = Field(default=8000, ge=0, le=65535, description="The port; 0 takes any free one.")
+    device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
+    precision: str = Field(default="auto", description="auto, int8, float32, float16 or bfloat16.")
+    api_key: SecretStr | None = Field(default=None, description="Require this key, as a Bearer token or x-api-key.")
+    no_generate: bool = Field(default=False, description="Only score, and load only the layers that the probe reads.")
+    upstream: str | None = Field(default=None, description="An OpenAI-compatible server to pass /v1 requests to.")
+    upstream_api_key: SecretStr | None = Field(default=None, description="The key for that server.")
 
     @field_validator("api_key")
     @classmethod

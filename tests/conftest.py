@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pinose.cli import app, main
 from pinose.models.detector import Detector, load_engine
+from tests.live import MODEL, client_for, free_port, process, until, url_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,7 +32,6 @@ def _cache(tmp_path_factory):
 @pytest.fixture
 def pinose(monkeypatch, capfd, _cache):
     """Runs the command in this process, and gives its exit code, output and errors."""
-    from pinose.cli import main
 
     def run(*arguments):
         given = [str(one) for one in arguments]
@@ -50,7 +51,6 @@ def pinose(monkeypatch, capfd, _cache):
 @pytest.fixture(scope="session")
 def other_server():
     """The URL of an OpenAI-compatible server that is not ours: `transformers serve`, on the small model."""
-    from tests.live import MODEL, client_for, free_port, process, until, url_of
 
     port = free_port()
     program = Path(sys.executable).with_name("transformers")
@@ -59,3 +59,27 @@ def other_server():
     with process(program, "serve", MODEL, *flags, **quiet), client_for(port) as http:
         until(lambda: http.get("/health").is_success)
         yield url_of(http)
+
+
+LANDS = """France Italy Spain Germany Japan China Russia Egypt Greece Portugal Ireland England Austria Poland Norway
+Sweden Denmark Finland Belgium Hungary Peru Chile Cuba Kenya Iran Iraq Thailand Mexico
+Argentina Scotland Iceland Syria"""
+
+
+@pytest.fixture(scope="session")
+def build_flags(tmp_path_factory):
+    """A small real build, with questions easy enough and hard enough to give both labels."""
+    questions = [f"What is the capital of {land}?" for land in LANDS.split()]
+    questions += [f"Who was the first king of {land}?" for land in LANDS.split()[:16]]
+    path = tmp_path_factory.mktemp("questions") / "questions.txt"
+    path.write_text("\n".join(questions))
+    return ["--model", MODEL, "--questions", path, "--answers", 3, "--device", "cpu"]
+
+
+@pytest.fixture(scope="session")
+def built(build_flags, tmp_path_factory):
+    """The folder of that build, run without a break."""
+
+    folder = tmp_path_factory.mktemp("built")
+    app(["build", str(folder), *map(str, build_flags)], standalone_mode=False)
+    return folder

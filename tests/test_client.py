@@ -70,5 +70,11 @@ def test_a_silent_or_absent_server_is_a_service_error(call):
 
 
 def test_the_clients_and_the_commands_help_import_no_torch():
-    code = "from pinose import Client, AsyncClient; from pinose.cli import app; import sys; app(['serve', '--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    code = """
+import sys
+from pinose import AsyncClient, Client
+from pinose.cli import app
+app(["serve", "--help"], standalone_mode=False)
+sys.exit("torch" in sys.modules)
+"""
     assert "--max-queue" in subprocess.check_output([sys.executable, "-c", code], text=True)

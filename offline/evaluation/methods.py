@@ -105,11 +105,10 @@ class Baselines:
         return lambda cases, store: head.logits(supervised.bare_states(backbone, cases, store.features)).tolist()
 
     def _selfcheck(self, name: str, support: Callable[[Case, Sequence[str]], float]) -> Method:
-        backbone, draw = self.engine.backbone, functools.partial(selfcheck.draw_samples, self._completer)
+        backbone = self.engine.backbone
 
         def method(cases: Sequence[Case], store: Keeper) -> list[float]:
-            samples = store.values(backbone, "Sampling for SelfCheckGPT", [case.question for case in cases], draw, 10)
-            pairs = list(zip(cases, samples, strict=True))
+            pairs = list(zip(cases, selfcheck.stored_samples(backbone, cases, store), strict=True))
             return store.values(backbone, name, pairs, lambda part: [support(*pair) for pair in part], 10)
 
         return method

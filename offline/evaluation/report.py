@@ -75,7 +75,8 @@ def _draw_sweep(axes: Axes, results: list[Result]) -> None:
 
 
 def _picture(title: str, results: Sequence[Result], draw: Callable[[Axes, list[Result]], None]) -> str:
-    return f'<h2>{title}</h2>\n<img alt="{title}" src="data:image/png;base64,{base64.b64encode(plot(results, draw)).decode()}">'
+    data = base64.b64encode(plot(results, draw)).decode()
+    return f'<h2>{title}</h2>\n<img alt="{title}" src="data:image/png;base64,{data}">'
 
 
 def _mistakes(result: Result) -> list[list[str]]:

@@ -1,12 +1,15 @@
 """SelfCheckGPT (Manakul et al., 2023): a response is true as far as fresh samples support it."""
 
+import functools
 from collections.abc import Sequence
 
+from pinose.models.backbone import Backbone
 from pinose.models.template import PAPER_INSTRUCTION
-from pinose.offline.completions import Completer, Prompt, stable_seed
+from pinose.offline.completions import Completer, LocalCompleter, Prompt, stable_seed
 from pinose.offline.evaluation.datasets import Case
 from pinose.offline.nli import Nli
 from pinose.offline.responses import ask
+from pinose.offline.store import Store, Unstored
 
 SAMPLES = 9
 
@@ -17,6 +20,11 @@ def draw_samples(completer: Completer, questions: Sequence[str]) -> list[list[st
     ]
     texts = [completion.text for completion in completer.first_sentences(asks)]
     return [texts[at : at + SAMPLES] for at in range(0, len(texts), SAMPLES)]
+
+
+def stored_samples(backbone: Backbone, cases: Sequence[Case], store: Store | Unstored) -> list[list[str]]:
+    draw = functools.partial(draw_samples, LocalCompleter(backbone))
+    return store.values(backbone, "Sampling for SelfCheckGPT", [case.question for case in cases], draw, 10)
 
 
 def by_nli(model: Nli, case: Case, samples: Sequence[str]) -> float:

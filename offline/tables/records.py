@@ -11,7 +11,10 @@ from pinose.models.errors import InputError
 
 NAMES = {
     "question": ("question", "questions", "prompt", "query", "input", "instruction"),
-    "response": ("response", "answer", "statement", "claim", "completion", "output", "reply", "text", "sentence", "model_answer", "responses", "statements", "claims"),
+    "response": (
+        "response", "answer", "statement", "claim", "completion", "output", "reply", "text", "sentence",
+        "model_answer", "responses", "statements", "claims",
+    ),
     "label": ("label", "correct", "is_correct", "is_true", "factual", "truth"),
     "answers": ("answers", "gold", "gold_answer", "gold_answers", "aliases", "reference", "references"),
     "vote_share": ("vote_share",),
@@ -51,7 +54,8 @@ def find_roles(columns: Iterable[str], chosen: Mapping[str, str]) -> dict[str, s
             found = [one for one in found if plain_name(one) == role] or found
         if len(found) > 1:
             raise InputError(
-                f"the columns {' and '.join(map(repr, found))} could each be the {role}: rename one, or choose with --{role}-column"
+                f"the columns {' and '.join(map(repr, found))} could each be the {role}: "
+                f"rename one, or choose with --{role}-column"
             )
         if found:
             roles[role] = found[0]

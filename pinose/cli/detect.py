@@ -15,7 +15,8 @@ from pinose.models.result import Detection
 def _verdict(result: Detection) -> str:
     if result.factuality is None:
         return f"Skipped: nothing to check ({result.skip_reason})."
-    return f"{'Flagged' if result.flagged else 'Not flagged'}: factuality {result.factuality:.2f}, threshold {result.threshold:.2f}."
+    verdict = "Flagged" if result.flagged else "Not flagged"
+    return f"{verdict}: factuality {result.factuality:.2f}, threshold {result.threshold:.2f}."
 
 
 def detect(
@@ -85,5 +86,6 @@ def score(
         detector = Detector.load(probe, model=model, device=device, precision=precision, generate=False)
         counts = score_table(detector, table, output, threshold)
     say(
-        f"{counts['scored']} scored ({counts['flagged']} flagged), {counts['skipped']} skipped, {counts['error']} in error."
+        f"{counts['scored']} scored ({counts['flagged']} flagged), "
+        f"{counts['skipped']} skipped, {counts['error']} in error."
     )

@@ -45,7 +45,8 @@ def evaluate(
     baselines: Annotated[
         list[str] | None,
         Option(
-            help="all, or with commas: ppl-ave, ppl-max, it-is-true, saplma, repe, selfcheck-nli, selfcheck-prompt, question-only."
+            help="all, or with commas: ppl-ave, ppl-max, it-is-true, saplma, repe, "
+            "selfcheck-nli, selfcheck-prompt, question-only."
         ),
     ] = None,
     baseline_training: Annotated[

@@ -35,7 +35,8 @@ def train(
     save_probe(probe, output)
     for kind, facts in probe.card["heads"].items():
         print(
-            f"{kind.capitalize()}s: AUC {facts['held_out_auc'] * 100:.1f} on the corpus's labels for {facts['held_out_rows']} rows of unseen questions."
+            f"{kind.capitalize()}s: AUC {facts['held_out_auc'] * 100:.1f} on the corpus's labels "
+            f"for {facts['held_out_rows']} rows of unseen questions."
         )
     print(f"Next: pinose serve --probe {shlex.quote(str(output))}")
 

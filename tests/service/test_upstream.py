@@ -20,7 +20,8 @@ def completions(url):
 
 
 def chunk(text, finish_reason=None):
-    return f"data: {json.dumps({'choices': [{'index': 0, 'delta': {'content': text}, 'finish_reason': finish_reason}]})}\r\n\r\n".encode()
+    choice = {"index": 0, "delta": {"content": text}, "finish_reason": finish_reason}
+    return f"data: {json.dumps({'choices': [choice]})}\r\n\r\n".encode()
 
 
 def test_a_real_servers_reply_is_relayed_with_its_verdict(engine, other_server):
