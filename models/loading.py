@@ -67,9 +67,10 @@ def _read(name: str, **source: Any) -> Checkpoint:
     if not tokenizer("a", add_special_tokens=False)["input_ids"]:
         raise OSError("its tokenizer files are missing")
     with _without_loading_bar():
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             name, dtype="auto", output_loading_info=True, trust_remote_code=False, **source
         )
+    model, report = loaded
     if report["missing_keys"]:
         raise OSError(f"it has no weights for {min(report['missing_keys'])}")
     commit = None if config is None or Path(name).is_dir() else Path(config).parent.name

@@ -1,5 +1,6 @@
 """Runs a stage on Ray Data, with one model to an actor."""
 
+import logging
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -33,7 +34,7 @@ class RayRunner:
         except ImportError:
             raise InputError("--ray needs Ray: install this package with its 'ray' extra.") from None
         try:
-            ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level="error")
+            ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"Cannot reach a Ray cluster at '{address}': {first_line(error)}") from None
         resources = ray.cluster_resources()

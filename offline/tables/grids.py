@@ -106,10 +106,10 @@ def column_names(header: GridRow, chosen: Mapping[str, str]) -> tuple[list[str],
 def grid_records(rows: Iterable[GridRow], header: GridRow, names: list[str], roles: dict[str, str]) -> Iterator[Record]:
     for row in rows:
         cells = [cell.strip() for cell in row.cells]
-        # Joined files repeat their header, and markdown puts a rule under it.
+        # Joined files repeat their header, and markdown puts a rule under it or a fence after the rows.
         repeated = cells == [cell.strip() for cell in header.cells]
         rule = row.line == header.line + 1 and all(re.fullmatch(r"(?::?-{3,}:?)?", cell) for cell in cells)
-        if row.line <= header.line or not any(cells) or repeated or rule:
+        if row.line <= header.line or not any(cells) or repeated or rule or cells == ["```"]:
             continue
         values: dict[str, Any] = dict(itertools.zip_longest(names, row.cells[: len(names)], fillvalue=""))
         problem = row.problem

@@ -88,7 +88,8 @@ class Record:
         value = self.value(role)
         if isinstance(value, list | dict):
             raise InputError(f"the {role} is a list or an object, not text")
-        text = as_text(value).strip()
+        # No-break spaces, padding NULs and a terminal's colours come from the saving, not from the writer.
+        text = re.sub(r"\0|\x1b\[[\d;]*m", "", as_text(value)).replace("\xa0", " ").strip()
         if re.search(r"[\ud800-\udfff]", text):
             raise InputError(f"the {role} has bytes that are not text in the file's encoding")
         return text

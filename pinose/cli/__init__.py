@@ -1,5 +1,6 @@
 """The `pinose` command. Commands import torch only when they run, so that `--help` is quick."""
 
+import io
 import os
 import sys
 
@@ -29,6 +30,8 @@ def main() -> None:
     """The one map from errors to exit codes: 1 for a mistake or a failure, 2 for bad usage, 130 for Ctrl-C."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # An answer may not fit the terminal's encoding.
     try:
         app()
     except PinoseError as error:
