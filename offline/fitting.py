@@ -36,17 +36,20 @@ def _steps(weights: Sequence[Array], biases: Sequence[Array], centre: Tensor, sp
     return (weight, bias - weight @ centre), *rest
 
 
-def fit_ridge(features: Tensor, targets: Array, held_out: Mask) -> Steps:
+def fit_ridge(features: Tensor, targets: Array, weights: Array, held_out: Mask) -> Steps:
     """A linear probe on soft labels. The held-out rows choose the penalty."""
     x, centre, spread = _standardise(features)
     # One copy of the targets for each penalty lets them share the costly matrix product.
     copies = np.repeat(targets[~held_out, None], len(PENALTIES), axis=1)
-    model = Ridge(np.array(PENALTIES) * x.shape[1], solver="cholesky", copy_X=False).fit(x[~held_out], copies)
-    best = np.square(model.predict(x[held_out]) - targets[held_out, None]).mean(0).argmin(keepdims=True)
+    model = Ridge(np.array(PENALTIES) * x.shape[1], solver="cholesky", copy_X=False)
+    model.fit(x[~held_out], copies, weights[~held_out])
+    best = (weights[held_out] @ np.square(model.predict(x[held_out]) - targets[held_out, None])).argmin(keepdims=True)
     return _steps([model.coef_[best]], [model.intercept_[best]], centre, spread)
 
 
-def fit_network(features: Tensor, targets: Array, held_out: Mask, widths: tuple[int, ...] = (256,)) -> Steps:
+def fit_network(
+    features: Tensor, targets: Array, weights: Array, held_out: Mask, widths: tuple[int, ...] = (256,)
+) -> Steps:
     """Equation 1: a ReLU layer and a sigmoid output, by binary cross-entropy on hard labels.
 
     The paper prints its loss without the term for false rows, with which calling everything true would be best.
@@ -61,7 +64,7 @@ def fit_network(features: Tensor, targets: Array, held_out: Mask, widths: tuple[
     )
     best, best_loss, waited = model, np.inf, 0
     for _ in range(EPOCHS):
-        model.partial_fit(training, labels[~held_out], classes=[False, True])
+        model.partial_fit(training, labels[~held_out], weights[~held_out], classes=[False, True])
         loss = log_loss(labels[held_out], model.predict_proba(x[held_out]), labels=[False, True])
         best, best_loss, waited = (copy.deepcopy(model), loss, 0) if loss < best_loss else (best, best_loss, waited + 1)
         if waited == PATIENCE:

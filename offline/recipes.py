@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
+from pinose.models.errors import InputError
 from pinose.models.features import View
 from pinose.models.probe import Kind
 from pinose.models.template import PAPER_TEMPLATE, STATEMENT_TEMPLATE
@@ -15,17 +16,20 @@ from pinose.offline.fitting import Array, Mask, Steps, fit_network, fit_ridge
 class Recipe:
     name: str
     views: Mapping[Kind, View]
-    fit: Callable[[Tensor, Array, Mask], Steps]
+    fit: Callable[[Tensor, Array, Array, Mask], Steps]
     contrasts: bool
     """Whether rows are derived from the corpus, and its many false answers thinned."""
 
 
-def recipe_for(name: str, layer_count: int) -> Recipe:
+def recipe_for(name: str, layer_count: int, layer: int | None = None) -> Recipe:
+    """`layer` replaces the recipe's own: half of the depth for the paper's, and five eighths for the default."""
+    if layer is not None and layer > layer_count:
+        raise InputError(f"There is no layer {layer}: the model has {layer_count}.")
     if name == "paper":
         return Recipe(
-            name, {"answer": View(PAPER_TEMPLATE, (max(1, layer_count // 2),), ("last",))}, fit_network, False
+            name, {"answer": View(PAPER_TEMPLATE, (layer or max(1, layer_count // 2),), ("last",))}, fit_network, False
         )
-    layer = max(1, round(layer_count * 5 / 8))
+    layer = layer or max(1, round(layer_count * 5 / 8))
     views: dict[Kind, View] = {
         "answer": View(replace(PAPER_TEMPLATE, tidy=True), (layer,), ("last", "mean")),
         "statement": View(STATEMENT_TEMPLATE, (layer,), ("last",)),

@@ -26,6 +26,8 @@ from pinose.offline.recipes import Recipe
 FEWEST_ROWS = 20
 FALSE_ANSWERS_KEPT = 2
 """For each question. Most sampled answers are false, and more of them teach little."""
+DERIVED_WEIGHT = 0.3
+"""Of a derived answer. At full weight they cost accuracy on real ones."""
 HELD_OUT_SHARE = 0.1
 
 
@@ -90,10 +92,11 @@ def _train_head(
     check_enough((targets > 0.5).tolist())
     held_out = hold_out(examples)
     features = extract(backbone, view, [reading for _, reading in readable])
-    head = Head(view, recipe.fit(features, targets, held_out))
+    derived = np.array([one.origin != "sampled" and bool(one.question) for one in examples])
+    head = Head(view, recipe.fit(features, targets, np.where(derived, DERIVED_WEIGHT, 1).astype(np.float32), held_out))
     logits, labels = head.logits(features).numpy()[held_out], targets[held_out] > 0.5
     # Derived answers are easy to tell apart, and would flatter the figure.
-    judged = np.array([one.origin == "sampled" or not one.question for one in examples])[held_out]
+    judged = ~derived[held_out]
     judged |= len(set(labels[judged])) < 2
     card = {
         "rows": dict(Counter(one.origin for one in examples)),

@@ -35,7 +35,7 @@ def saplma(view: View, states: Tensor, cases: Sequence[Case]) -> Head:
     check_enough([case.label for case in cases])
     held_out = hold_out([Example(case.group, case.question, case.text, case.label) for case in cases])
     targets = np.array([case.label for case in cases], np.float32)
-    return Head(view, fit_network(states, targets, held_out, (256, 128, 64)))
+    return Head(view, fit_network(states, targets, np.ones_like(targets), held_out, (256, 128, 64)))
 
 
 def repe(view: View, states: Tensor, cases: Sequence[Case]) -> Head:

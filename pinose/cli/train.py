@@ -15,6 +15,7 @@ def train(
     output: options.ProbeOutput,
     corpus: options.Corpus = None,
     recipe: options.Recipe = "default",
+    layer: Annotated[int | None, Option(min=1, help="The layer to read, instead of the recipe's.")] = None,
     cache: options.Cache = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
@@ -31,7 +32,7 @@ def train(
     rows = read_corpus(corpus)
     training.check_enough([row.label for row in rows])
     backbone = Backbone.load(model, device=device, precision=precision)
-    probe = training.train(backbone, rows, recipe_for(recipe, backbone.layer_count), Store(cache).features)
+    probe = training.train(backbone, rows, recipe_for(recipe, backbone.layer_count, layer), Store(cache).features)
     save_probe(probe, output)
     for kind, facts in probe.card["heads"].items():
         print(
