@@ -11,6 +11,7 @@ import tenacity
 from pinose.models import retries
 from pinose.models.errors import ModelError
 from pinose.models.generation import Sampling
+from pinose.models.template import ANSWER_STOPS
 from pinose.offline.completions import Completion, Prompt, first_sentence
 
 _In = TypeVar("_In")
@@ -48,6 +49,8 @@ class RemoteCompleter:
             timeout=connection.timeout,
             limits=httpx.Limits(max_connections=connection.concurrency),
         )
+        # Left out, these take the server's own defaults, which trim the samples. Here 0 means "off".
+        self._extra = {"top_k": 0, "min_p": 0}
         passing = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, _NoCompletion)
         self._policy = retries.policy(connection.retries, (408, 429, 500, 502, 503, 504), passing)
 
@@ -58,7 +61,7 @@ class RemoteCompleter:
         """Servers disagree on the shape of log-probabilities, so this reads a few greedy tokens instead."""
 
         def chosen(prompt: Prompt) -> int | None:
-            text = self._complete(prompt, Sampling(max_tokens=3, seed=0))[0].strip(" \n*").lower()
+            text = self._complete(prompt, Sampling(max_tokens=3, seed=0, stop=ANSWER_STOPS))[0].strip(" \n*").lower()
             return next((at for at, one in enumerate(options) if text.startswith(one.strip().lower()[:4])), None)
 
         return self._each(chosen, prompts)
@@ -71,22 +74,19 @@ class RemoteCompleter:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _complete(self, prompt: Prompt, sampling: Sampling) -> tuple[str, bool]:
-        # Every setting is sent, because each server has defaults of its own. For both, top_k 0 is "off".
         body = {
             "model": self._model,
             "prompt": prompt.opening + prompt.rest,
             "max_tokens": sampling.max_tokens,
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
-            "top_k": 0,
-            "min_p": 0,
             "seed": sampling.seed,
             "stop": list(sampling.stop),
         }
         try:
-            reply: httpx.Response = tenacity.Retrying(**self._policy)(self._post, body)
+            reply: httpx.Response = tenacity.Retrying(**self._policy)(self._post, body | self._extra)
             if reply.status_code in (400, 422):  # A strict server knows only OpenAI's own settings.
-                del body["top_k"], body["min_p"]
+                self._extra = {}
                 reply = tenacity.Retrying(**self._policy)(self._post, body)
         except (httpx.HTTPError, _NoCompletion) as error:
             raise ModelError(
