@@ -69,8 +69,8 @@ Argentina Scotland Iceland Syria"""
 @pytest.fixture(scope="session")
 def build_flags(tmp_path_factory):
     """A small real build, with questions easy enough and hard enough to give both labels."""
-    questions = [f"What is the capital of {land}?" for land in LANDS.split()]
-    questions += [f"Who was the first king of {land}?" for land in LANDS.split()[:16]]
+    questions = [f"What language is spoken in {land}?" for land in LANDS.split()]
+    questions += [f"On which continent is {land}?" for land in LANDS.split()[:16]]
     path = tmp_path_factory.mktemp("questions") / "questions.txt"
     path.write_text("\n".join(questions))
     return ["--model", MODEL, "--questions", path, "--answers", 3, "--device", "cpu"]

@@ -5,6 +5,7 @@ import signal
 from subprocess import PIPE
 
 from filelock import FileLock
+from sklearn.metrics import roc_auc_score
 
 from pinose import Detector
 from pinose.offline import journal
@@ -28,11 +29,9 @@ def test_a_build_ends_in_a_working_probe_and_repeating_it_does_nothing(built, bu
     assert (code, stamps(built)) == (0, before)
     assert "Answers: 144 sampled" in out and f"pinose serve --probe {built}" in out
     detector = Detector.load(built / "probe.safetensors", device="cpu")
-    asked = "What is the capital of France?"
-    assert (
-        detector.detect(asked, "The capital of France is Paris.").factuality
-        > detector.detect(asked, "Bananas").factuality
-    )
+    rows = read_corpus(built / "corpus.jsonl")
+    results = detector.detect_batch({"question": row.question, "response": row.response} for row in rows)
+    assert roc_auc_score([row.label for row in rows], [one.factuality or 0.5 for one in results]) > 0.7
 
 
 def test_ctrl_c_a_kill_and_a_full_disk_all_resume_to_the_same_corpus(built, build_flags, pinose, tmp_path, monkeypatch):

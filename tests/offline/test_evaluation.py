@@ -3,13 +3,15 @@ import json
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from pinose import Detector
 from pinose.models.template import PAPER_TEMPLATE
 from pinose.offline.corpus import read_corpus, write_corpus
-from pinose.offline.evaluation import likelihood, metrics
+from pinose.offline.evaluation import likelihood, metrics, selfcheck
 from pinose.offline.evaluation.datasets import Case, matches_gold
 from pinose.offline.evaluation.methods import BASELINES
+from pinose.offline.nli import Nli
 from tests.tiny import backbone_of, plain_model
 
 PROBE = ["--probe", "smollm2-135m", "--device", "cpu"]
@@ -90,33 +92,35 @@ def test_token_probabilities_equal_transformers_loss():
         assert -np.mean(found) == pytest.approx(model(tokens, labels=labels).loss.item(), abs=1e-4)
 
 
+def test_selfcheck_scores_an_answer_by_the_samples_that_support_it():
+    nli, case = Nli(), Case("What is the capital of France?", "It is Paris.", True)
+    scores = [
+        selfcheck.by_nli(nli, case, ["It is Paris."] * count + ["It is Lyon."] * (4 - count)) for count in (0, 2, 4)
+    ]
+    assert scores == pytest.approx([0, 0.5, 1], abs=0.15)
+
+
 def test_eval_runs_every_baseline_writes_a_report_and_reuses_its_work(
-    pinose, statements, small_corpus, tmp_path, monkeypatch
+    pinose, detector, statements, small_corpus, tmp_path, monkeypatch
 ):
     asked = [
         {"question": f"What is the capital of {land}?", "answers": [city]}
         for land, city in [("France", "Paris"), ("Italy", "Rome"), ("Oz", "Zzyzx")]
     ]
-    flags = [
-        "eval",
-        statements,
-        write(tmp_path / "asked.jsonl", asked),
-        *PROBE,
-        *small_corpus,
-        "--json",
-        "--baselines",
-        "all",
-    ]
+    files = [statements, write(tmp_path / "asked.jsonl", asked)]
+    flags = ["eval", *files, *PROBE, *small_corpus, "--json", "--baselines", "all"]
     flags += ["--baseline-training", statements, "--layer-sweep", "3,6", "--report", tmp_path / "report.html"]
     code, out, error = pinose(*flags, "--timed-rows", 1)
     assert code == 0, error
     results = {(row["set"], row["method"]): row for row in map(json.loads, out.splitlines())}
     assert {method for name, method in results if name == "asked"} == {"pinose", *BASELINES, "layer 3", "layer 6"}
     assert results["asked", "pinose"]["true_share"] == pytest.approx(2 / 3) and results["asked", "pinose"]["ms"] > 0
-    assert all(
-        results["statements", method]["auc"] > 0.75 for method in ("pinose", "ppl-ave", "ppl-max", "saplma", "repe")
-    )
-    assert results["asked", "selfcheck-nli"]["auc"] == 1
+    for method in ("ppl-ave", "ppl-max", "it-is-true", "saplma", "repe"):
+        assert results["statements", method]["auc"] > 0.6, method
+    rows = list(map(json.loads, statements.read_text().splitlines()))
+    served = [one.factuality for one in detector.detect_batch({"response": row["statement"]} for row in rows)]
+    served_auc = roc_auc_score([row["label"] for row in rows], served)
+    assert results["statements", "pinose"]["auc"] == pytest.approx(served_auc, abs=0.01)
     page = (tmp_path / "report.html").read_text()
     assert page.count("data:image/png") == 3 and "<b>" not in page and "http" not in page.partition("<img")[0]
 

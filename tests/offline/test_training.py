@@ -42,7 +42,7 @@ def test_training_and_serving_use_the_same_features_and_stored_ones_are_reused(
     engine, detector, corpus, tmp_path, monkeypatch
 ):
     rows, seen, backbone = corpus[1], {}, engine.backbone
-    recipe, stored = recipe_for("default", backbone.layer_count), store.Store(tmp_path)
+    recipe, stored = recipe_for("default", backbone.layer_count, engine.probe.depth), store.Store(tmp_path)
 
     def recording(backbone, view, readings):
         found = stored.features(backbone, view, readings)
