@@ -3,6 +3,7 @@
 import itertools
 import random
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import typer
@@ -17,13 +18,19 @@ from pinose.offline.store import Store
 from pinose.offline.voting import majority
 
 
-def _pairs(case: Case, samples: list[str]) -> dict[bool, Pair]:
-    """Up to two for a question: different right answers, which agree, and a right and a wrong one, which do not."""
+def _pairs(case: Case, samples: list[str], agree: bool) -> list[Pair]:
+    """Different right answers, which agree, or a right and a wrong one, which do not."""
     usable = sorted({one for one in samples if not objection(case.question, {"text": one, "finished": True})})
-    random.Random(case.question).shuffle(usable)
     right = [one for one in usable if matches_gold(one, case.gold)]
-    others = {True: right[1:], False: [one for one in usable if one not in right]}
-    return {agree: Pair(case.question, right[0], rest[0]) for agree, rest in others.items() if right and rest}
+    wrong = [one for one in usable if one not in right]
+    found = list(itertools.combinations(right, 2) if agree else itertools.product(right, wrong))
+    random.Random(case.question).shuffle(found)
+    return [Pair(case.question, *pair) for pair in found]
+
+
+def _spread(by_question: Iterable[list[Pair]], count: int) -> list[Pair]:
+    """One from each question in turn, so that no question weighs much."""
+    return [pair for turn in itertools.zip_longest(*by_question) for pair in turn if pair][:count]
 
 
 def main(
@@ -36,9 +43,9 @@ def main(
     source = Source(model)
     cases = [case for path in files for case in read_dataset(path, limit, {}).cases]
     samples = selfcheck.stored_samples(source.backbone(), cases, Store(None))
-    found = list(map(_pairs, cases, samples))
-    random.Random(0).shuffle(found)
-    chosen = {agree: [one[agree] for one in found if agree in one][: pairs // 2] for agree in (True, False)}
+    chosen = {
+        agree: _spread(map(_pairs, cases, samples, itertools.repeat(agree)), pairs // 2) for agree in (True, False)
+    }
     print(f"{len(chosen[True])} pairs that agree, {len(chosen[False])} that do not")
     for kind in ("lexical", "nli", "llm"):
         judge = make_judge(kind, Source(DEFAULT_NLI) if kind == "nli" else source, rounds, 0)
