@@ -1,5 +1,6 @@
 """How a response is divided for scoring: which head reads each sentence, and after what."""
 
+import re
 from dataclasses import dataclass
 
 from pinose.models.claims import skip_reason
@@ -10,6 +11,8 @@ from pinose.models.sentences import split_sentences
 CONTEXT_CHARACTERS = 300
 """Later sentences get no more context than this, so that the cost grows in step with the text."""
 FRAGMENT_WORDS = 3
+_OWN_POSSESSIVE = re.compile(r"^(\S+ [^,;:]*?)\b(?:its|their)\b")
+"""After a subject, as in "The owl turns its head", the word points no further back than that."""
 _REASONS = ("refusal", "code", "question", "greeting", "heading", "empty")
 
 
@@ -44,7 +47,7 @@ def divide(question: str, response: str) -> list[Passage]:
             continue
         if subject and not answered:
             passages.append(Passage(sentence.start, sentence.end, None, "answer", subject))
-        elif subject and (refers_back(text) or (short and not text.endswith("."))):
+        elif subject and (refers_back(_OWN_POSSESSIVE.sub(r"\1", text)) or (short and not text.endswith("."))):
             passages.append(Passage(sentence.start, sentence.end, None, "answer", subject[-CONTEXT_CHARACTERS:]))
         else:
             passages.append(Passage(sentence.start, sentence.end, None))

@@ -83,6 +83,14 @@ def test_later_sentences_are_statements_unless_they_lean_on_what_came_before():
 
 
 @pytest.mark.parametrize(
+    ("later", "kind"),
+    [("The owl turns its head.", "statement"), ("Its mayor is new.", "answer"), ("In 1871, its role grew.", "answer")],
+)
+def test_a_possessive_after_the_sentences_own_subject_does_not_lean_back(later, kind):
+    assert divide("", f"Rome is in Italy. {later}")[1].kind == kind
+
+
+@pytest.mark.parametrize(
     ("question", "follows"),
     [
         ("And when was he born?", True),
