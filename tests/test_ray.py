@@ -13,6 +13,7 @@ ray = pytest.importorskip("ray")
 
 @pytest.fixture(scope="module")
 def cluster():
+    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  By default, other work on the machine starves Ray's.
     started = ray.init(
         "local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000, _node_ip_address="127.0.0.1"
     )

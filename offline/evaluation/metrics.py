@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import roc_curve
 
 from pinose.offline.completions import stable_seed
 
@@ -45,13 +45,20 @@ def _members(groups: Sequence[str]) -> list[list[int]]:
     return [rows[group] for group in sorted(rows, key=lambda group: stable_seed("set aside", group))]
 
 
+def _auc(labels: Labels, scores: Scores) -> float:
+    """Ties count half. scikit-learn's checks of its input would take most of a bootstrap's time."""
+    false = np.sort(scores[~labels])
+    beaten = np.searchsorted(false, scores[labels], "left") + np.searchsorted(false, scores[labels], "right")
+    return float(beaten.mean() / 2 / len(false))
+
+
 def auc_interval(labels: Labels, scores: Scores, groups: Sequence[str]) -> tuple[float, float]:
     members, draw = _members(groups), np.random.default_rng(0)
     aucs = []
     for _ in range(RESAMPLES):
         rows = [row for at in draw.integers(len(members), size=len(members)) for row in members[at]]
         if labels[rows].any() and not labels[rows].all():
-            aucs.append(roc_auc_score(labels[rows], scores[rows]))
+            aucs.append(_auc(labels[rows], scores[rows]))
     low, high = np.quantile(aucs, [0.025, 0.975])
     return float(low), float(high)
 
@@ -93,7 +100,7 @@ def quality(labels: Labels, scores: Scores, groups: Sequence[str], threshold: fl
     return Quality(
         len(labels),
         float(labels.mean()),
-        float(roc_auc_score(labels, scores)),
+        _auc(labels, scores),
         *auc_interval(labels, scores, groups),
         accuracy(labels, scores, groups),
         recall_at(labels, scores, 0.05),
