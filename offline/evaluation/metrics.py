@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_curve
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from pinose.offline.completions import stable_seed
 
@@ -100,7 +100,7 @@ def quality(labels: Labels, scores: Scores, groups: Sequence[str], threshold: fl
     return Quality(
         len(labels),
         float(labels.mean()),
-        _auc(labels, scores),
+        float(roc_auc_score(labels, scores)),
         *auc_interval(labels, scores, groups),
         accuracy(labels, scores, groups),
         recall_at(labels, scores, 0.05),
