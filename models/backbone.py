@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pinose.models import hardware, loading
+from pinose.models import hardware, int8, loading
 from pinose.models.attention import Span, SpanBySpan, Tokens
 from pinose.models.errors import InputError, ModelError
 from pinose.models.graphs import Graphs, fits_a_bucket
@@ -143,7 +143,8 @@ class Backbone:
             packed = self.graphs.states(spans, layers)
         else:
             packed = self._hidden(layers, **self._inputs(spans, keep=False))
-        parts = dict(zip(spans, packed.split([len(span.tokens) for span in spans], dim=1), strict=True))
+        lengths = [len(span.tokens) for span in spans]
+        parts = dict(zip(spans, packed[:, : sum(lengths)].split(lengths, dim=1), strict=True))
         return [torch.cat([parts[span] for span in path], dim=1) for path in paths]
 
     @torch.inference_mode()
@@ -173,6 +174,9 @@ class Backbone:
         return torch.tensor([list(numbers)], device=self.device)
 
     def _inputs(self, spans: Sequence[Span], keep: bool) -> dict[str, Any]:
+        tokens = sum(len(span.tokens) for span in spans)
+        if self.precision == "int8" and (spare := int8.padded_length(tokens) - tokens):
+            spans = [*spans, Span((0,) * spare)]
         return {
             "input_ids": self._row(token for span in spans for token in span.tokens),
             "position_ids": self._row(at for span in spans for at in range(span.start, len(span.history))),

@@ -67,8 +67,8 @@ def _rotation(size: int) -> Callable[[Tensor], Tensor]:
     while len(matrix) < size:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
     matrix /= math.sqrt(size)
-    if torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available():
-        # Several times faster than the BLAS behind `@`, which is tuned for Intel processors alone.
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available():
+        # The BLAS behind `@` starts a call sooner, but uses AVX-512 on Intel processors alone.
         packed = torch.ops.mkldnn._reorder_linear_weight(matrix, 1024)
         linear = torch.ops.mkldnn._linear_pointwise.default
         return lambda x: linear(x, packed, None, "none", [], "")
@@ -79,6 +79,16 @@ def rotate(x: Tensor) -> Tensor:
     """Turn the last dimension by a block-diagonal Hadamard matrix, which is its own inverse."""
     size = math.gcd(x.shape[-1], BLOCK)
     return _rotation(size)(x.reshape(-1, size)).view(x.shape)
+
+
+def padded_length(tokens: int) -> int:
+    """The size at which to run a pass: above 64 tokens, the next of a few sizes at most an eighth apart.
+
+    oneDNN compiles and keeps about half a megabyte for each shape that it meets, so passes of every size
+    would grow a busy server by hundreds of megabytes.
+    """
+    step = 1 if tokens <= 64 else min(64, 2 ** (tokens.bit_length() - 4))
+    return math.ceil(tokens / step) * step
 
 
 class Int8Linear(nn.Module):

@@ -116,6 +116,15 @@ def _quantize(module: nn.Module, kernel: int8.Kernel) -> None:
             _quantize(child, kernel)
 
 
+def _widen_on_lookup(model: Any) -> Tensor | None:
+    """The embedding table, if it can stay in its stored format: the same values from half the memory."""
+    embeddings = model.get_input_embeddings()
+    if type(embeddings) is not nn.Embedding or hasattr(model.get_output_embeddings(), "weight"):  # It may be tied.
+        return None
+    embeddings.register_forward_hook(lambda _module, _tokens, rows: rows.float())
+    return embeddings.weight
+
+
 def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: str, packed: bool) -> str:
     """Convert the model in place, a layer at a time, and return the precision that it really has."""
     model.eval().requires_grad_(False)
@@ -133,8 +142,9 @@ def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: 
                 model.set_output_embeddings(int8.Int8Linear([head.weight], head.bias, kernel))
         else:
             precision = "float32"
+    table = _widen_on_lookup(model) if precision == "int8" else None
     for parameter in model.parameters():
-        # The copy lets go of the mapped file.
-        parameter.data = parameter.data.to(device, hardware.DTYPES[precision], copy=True)
+        dtype = parameter.dtype if parameter is table else hardware.DTYPES[precision]
+        parameter.data = parameter.data.to(device, dtype, copy=True)  # The copy lets go of the mapped file.
     model.to(device)  # Buffers keep their format: rotary frequencies need float32.
     return precision

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 
@@ -7,6 +9,7 @@ from pinose.models.backbone import Backbone, distinct
 from pinose.models.generation import Generation, Sampling, finish, step
 from pinose.models.graphs import BUCKETS, Graphs, fits_a_bucket, lay_out
 from pinose.models.hardware import cpu_quota
+from pinose.models.int8 import padded_length
 from tests.tiny import ARCHITECTURES, backbone_of, distance, plain_model, plain_states, texts_of
 
 EVERY = [*ARCHITECTURES, "bloom", "mpt"]  # The last two cannot be packed.
@@ -42,6 +45,25 @@ def test_a_model_cut_short_gives_the_same_states_and_cannot_generate(architectur
     assert distance(backbone.states([text], [2])[0][0], plain_states(model, text, 2)) < 1e-5
     with pytest.raises(InputError, match="turned off"):
         finish(backbone, [Generation(backbone, text, Sampling(2))])
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_int8_gives_the_same_from_weights_stored_in_half_precision(architecture):
+    half = plain_model(architecture)
+    for parameter in half.parameters():
+        parameter.data = parameter.data.bfloat16()
+    found = []
+    for model in (half, copy.deepcopy(half).float()):
+        backbone = backbone_of(model, precision="int8")
+        paths = backbone.spans(texts_of(backbone))
+        found.append(backbone.logits(distinct(paths), [path[-1] for path in paths]))
+    assert torch.equal(*found)
+
+
+def test_int8_passes_come_in_few_sizes_and_waste_little():
+    sizes = {tokens: padded_length(tokens) for tokens in range(1, 513)}
+    assert all(tokens <= size <= tokens * 1.125 for tokens, size in sizes.items())
+    assert len({size for size in sizes.values() if size > 64}) == 24
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
