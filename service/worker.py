@@ -59,10 +59,7 @@ class Worker:
 
     def turn(self) -> None:
         budget = self._engine.backbone.pass_tokens
-        batch: list[_Work] = []
-        while self._to_score and sum(job.tokens or 1 for _, job in batch) < budget:
-            batch += self._begin(self._to_score.popleft())
-        self._score(batch)
+        self._score(self._next_batch(budget))
 
         self._generating = [work for work in self._generating if not work[0].abandoned]
         self._to_generate = deque(ticket for ticket in self._to_generate if not ticket.abandoned)
@@ -76,6 +73,16 @@ class Worker:
         for work in stepped:
             if _generation(work).finish_reason:
                 self._score(self._isolated(lambda alone: alone[0][1].read(), [work]))
+
+    def _next_batch(self, budget: int) -> list[_Work]:
+        """Stops when another item as long as the longest would spill over into a small, slow pass of its own."""
+        batch: list[_Work] = []
+        sizes: list[int] = []
+        while self._to_score and sum(sizes) + max(sizes, default=0) <= budget:
+            for ticket, job in self._begin(self._to_score.popleft()):
+                batch.append((ticket, job))
+                sizes.append(job.tokens or 1)
+        return batch
 
     def _begin(self, ticket: Ticket) -> list[_Work]:
         if ticket.abandoned:

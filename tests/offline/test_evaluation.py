@@ -115,8 +115,8 @@ def test_eval_runs_every_baseline_writes_a_report_and_reuses_its_work(
     results = {(row["set"], row["method"]): row for row in map(json.loads, out.splitlines())}
     assert {method for name, method in results if name == "asked"} == {"pinose", *BASELINES, "layer 3", "layer 6"}
     assert results["asked", "pinose"]["true_share"] == pytest.approx(2 / 3) and results["asked", "pinose"]["ms"] > 0
-    for method in ("ppl-ave", "ppl-max", "it-is-true", "saplma", "repe"):
-        assert results["statements", method]["auc"] > 0.6, method
+    for method, floor in {"ppl-ave": 0.72, "ppl-max": 0.65, "it-is-true": 0.75, "saplma": 0.95, "repe": 0.95}.items():
+        assert results["statements", method]["auc"] > floor, method
     rows = list(map(json.loads, statements.read_text().splitlines()))
     served = [one.factuality for one in detector.detect_batch({"response": row["statement"]} for row in rows)]
     served_auc = roc_auc_score([row["label"] for row in rows], served)
