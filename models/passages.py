@@ -12,7 +12,8 @@ CONTEXT_CHARACTERS = 300
 """Later sentences get no more context than this, so that the cost grows in step with the text."""
 FRAGMENT_WORDS = 3
 _OWN_POSSESSIVE = re.compile(r"^(\S+ [^,;:]*?)\b(?:its|their)\b")
-"""After a subject, as in "The owl turns its head", the word points no further back than that."""
+"""After a subject, as in "The owl turns its head", the word points no further back than that. This holds
+for statements only: in "What is its name?", the words before it are no subject."""
 _REASONS = ("refusal", "code", "question", "greeting", "heading", "empty")
 
 
