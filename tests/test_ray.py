@@ -4,19 +4,28 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from huggingface_hub.constants import HF_HOME
 
 from pinose import Client, ServiceError
 from tests.live import ANSWER, free_port, until
 
+os.environ |= {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this keeps a cluster on loopback. Read at import.
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",  # By default, other work on the machine starves Ray's.
+}
 ray = pytest.importorskip("ray")
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  By default, other work on the machine starves Ray's.
-    started = ray.init(
-        "local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000, _node_ip_address="127.0.0.1"
-    )
+def cluster(tmp_path_factory):
+    # Without this file, Ray asks the clouds' metadata addresses where it is, even with usage statistics off.
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", HF_HOME)
+        patch.setenv("HOME", str(home))
+        started = ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
     yield started.address_info["gcs_address"]
     ray.shutdown()
 
