@@ -23,6 +23,7 @@ from pinose.models.detector import load_engine
 from pinose.models.job import Engine, Job
 from pinose.models.request import DetectRequest
 from pinose.offline.nli import Nli
+from pinose.offline.progress import say
 
 OURS = "PiNose over HTTP"
 ROWS_A_ROUND = 5
@@ -40,6 +41,7 @@ def _turn_about(
     times: Times = defaultdict(list)
     passes = {"transformers, float32": peers.plain_pass, "the same at half depth": peers.half_pass}
     for number in range(-1, rounds):
+        say(f"Round {number + 1} of {rounds}" if number >= 0 else "Warming up")
         rows = list(islice(items, ROWS_A_ROUND))
         replies = [server.ask(row) for row in rows]
         times[OURS] += [reply.milliseconds for reply in replies]
@@ -62,6 +64,7 @@ def _under_load(server: Server, engine: Engine, peers: Peers, items: Iterator[It
     figures: dict[str, Any] = {}
     rate = peers.best_matrix_rate()
     for clients in (1, 8, 64):
+        say(f"Clients at once: {clients}")
         rows = list(islice(items, max(requests // 3, min(requests, clients * 24))))
         replies, throughput = server.load(rows, clients)
         rate = max(rate, peers.best_matrix_rate())
