@@ -1,11 +1,12 @@
 """From a model's name or folder to its weights, on their device and in their precision."""
 
+import functools
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -19,6 +20,8 @@ from pinose.models import attention, hardware, int8
 from pinose.models.errors import ModelError, first_line
 from pinose.models.fused import FusedLlamaBlock
 
+_Loaded = TypeVar("_Loaded")
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -31,13 +34,18 @@ class Checkpoint:
     tokenizer: Any
 
 
+def cached_first(read: Callable[..., _Loaded]) -> _Loaded:
+    """Asks the hub only if the cache fails: with no network, each of its requests is retried at length."""
+    try:
+        return read(local_files_only=True)
+    except (OSError, ValueError):
+        return read()
+
+
 def read_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     """From the cache, with no network, if the model is there. Code from its repository is never run."""
     try:
-        try:
-            return _read(name, revision=revision, local_files_only=True)
-        except (OSError, ValueError):
-            return _read(name, revision=revision)
+        return cached_first(functools.partial(_read, name, revision=revision))
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"Cannot load the model '{name}': {first_line(error)}") from error
 
@@ -61,11 +69,15 @@ def _without_loading_bar() -> Iterator[None]:
         set_tqdm_hook(earlier)
 
 
-def _read(name: str, **source: Any) -> Checkpoint:
-    config = cached_file(name, "config.json", **source)
+def read_tokenizer(name: str, **source: Any) -> Any:
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **source)
     if not tokenizer("a", add_special_tokens=False)["input_ids"]:
         raise OSError("its tokenizer files are missing")
+    return tokenizer
+
+
+def _read(name: str, **source: Any) -> Checkpoint:
+    config, tokenizer = cached_file(name, "config.json", **source), read_tokenizer(name, **source)
     with _without_loading_bar():
         loaded: Any = AutoModelForCausalLM.from_pretrained(
             name, dtype="auto", output_loading_info=True, trust_remote_code=False, **source

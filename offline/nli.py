@@ -1,25 +1,32 @@
 """A small natural language inference model, for the `nli` judge and the SelfCheckGPT-NLI baseline."""
 
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from pinose.models.chunks import chunks
 from pinose.models.errors import ModelError, first_line
 from pinose.models.hardware import choose_device
+from pinose.models.loading import cached_first, read_tokenizer
 
 DEFAULT_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
 LABELS = ("entailment", "neutral", "contradiction")
+
+
+def _read(name: str, **source: Any) -> tuple[Any, Any]:
+    model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, **source)
+    return read_tokenizer(name, **source), model
 
 
 class Nli:
     def __init__(self, name: str = DEFAULT_NLI, device: str = "auto") -> None:
         self._device = choose_device(device)
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(name)
-            model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
+            self._tokenizer, model = cached_first(functools.partial(_read, name))
         except (OSError, ValueError) as error:
             raise ModelError(f"Cannot load the NLI model '{name}': {first_line(error)}") from error
         self._model = model.to(self._device).eval()

@@ -1,5 +1,8 @@
 import itertools
+import os
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -15,6 +18,7 @@ from pinose.offline.nli import Nli
 from pinose.offline.questions import Pool
 from pinose.offline.reviews import review_responses
 from pinose.offline.voting import majority, vote
+from tests.live import faulty_server
 
 YES, NEITHER, NO = "consistent", "neutral", "non-consistent"
 QUESTION = "Who wrote Moby-Dick?"
@@ -103,6 +107,15 @@ def test_the_cheap_judges_tell_agreement_from_conflict(make):
     }
     judged = make()([Pair(QUESTION, "Herman Melville wrote Moby-Dick.", other) for other in others])
     assert list(map(majority, judged)) == list(others.values())
+
+
+def test_a_cached_nli_model_loads_without_asking_the_hub():
+    Nli(device="cpu")
+    asked = []
+    with faulty_server(lambda hub, _: (asked.append(hub.path), hub.reply(404))) as url:
+        code = "from pinose.offline.nli import Nli; Nli(device='cpu')"
+        subprocess.run([sys.executable, "-c", code], env=os.environ | {"HF_ENDPOINT": url}, check=True)
+    assert not any("MiniLM" in path for path in asked)
 
 
 def test_peer_review_reads_each_rounds_three_demonstrations_once(engine, monkeypatch):
