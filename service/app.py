@@ -194,5 +194,5 @@ def create_app(scheduler: Scheduler) -> FastAPI:
     app.add_exception_handler(HTTPException, _no_such_route)
     complete_openapi(app)
     routes = frozenset(app.openapi()["paths"])
-    app.add_middleware(Gateway, settings=settings, metrics=scheduler.metrics, routes=routes)
+    app.add_middleware(Gateway, scheduler=scheduler, routes=routes)
     return app

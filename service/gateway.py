@@ -20,8 +20,7 @@ from pinose.service.errors import (
     error_reply,
     status_of,
 )
-from pinose.service.metrics import Metrics
-from pinose.service.settings import Settings
+from pinose.service.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +31,9 @@ _REQUEST_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 class Gateway:
     """Hands the whole body on as `scope["body"]`, and cancels the handler if its client leaves."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics, routes: frozenset[str]) -> None:
-        self._app, self._settings, self._metrics, self._routes = app, settings, metrics, routes
+    def __init__(self, app: ASGIApp, scheduler: Scheduler, routes: frozenset[str]) -> None:
+        self._app, self._scheduler, self._routes = app, scheduler, routes
+        self._settings, self._metrics = scheduler.settings, scheduler.metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -58,6 +58,9 @@ class Gateway:
             if path not in OPEN_ROUTES:
                 self._check_key(headers)
             scope["body"] = await self._read_body(headers, receive)
+            if (scope["method"], path) == ("POST", "/detect"):
+                # Before routing and parsing, since a flood of refusals takes its CPU time from the model.
+                self._scheduler.check_room(1)
             await self._until_client_leaves(scope, receive, send_on)
         except ClientLeft as left:
             status = status if complete else status_of(left)

@@ -136,6 +136,11 @@ class Scheduler:
             )
         return request
 
+    def check_room(self, items: int) -> None:
+        if len(self._waiting) + items > self.settings.max_queue:
+            self.metrics.dropped.labels(Overloaded.code).inc(items)
+            raise Overloaded(f"The queue is full at {self.settings.max_queue} items (--max-queue).")
+
     @contextlib.contextmanager
     def submit(
         self, requests: Sequence[DetectRequest], on_text: Callable[[str], None] | None = None
@@ -144,9 +149,7 @@ class Scheduler:
         # A relayed chat that began before a drain still gets its verdict.
         if not (self.state == "draining" and self.engine and self.settings.upstream):
             self.ready_engine()
-        if len(self._waiting) + len(requests) > self.settings.max_queue:
-            self.metrics.dropped.labels(Overloaded.code).inc(len(requests))
-            raise Overloaded(f"The queue is full at {self.settings.max_queue} items (--max-queue).")
+        self.check_room(len(requests))
         relay = (lambda text: self._soon(on_text, text)) if on_text else None
         tickets = [Ticket(one, lambda *result: self._soon(self._settle, *result), relay) for one in requests]
         futures: list[asyncio.Future[Outcome]] = [self._loop.create_future() for _ in tickets]
