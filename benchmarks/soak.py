@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.harness import Item, Server, real_items, running
 
 QUEUE = 32
+OVERLOAD_ROUNDS = 9
 
 
 def _answered(server: Server) -> Counter[int]:
@@ -29,7 +30,7 @@ def _answered(server: Server) -> Counter[int]:
 def _overload(server: Server, items: list[Item], seconds: float) -> dict[str, float]:
     """Turn about: as much as it can take, then requests sent at twice that rate whatever it answers."""
     peaks, sustained, health, refusals = [], [], [], []
-    for _ in range(3):
+    for _ in range(OVERLOAD_ROUNDS):
         peak = server.load(items[: 8 * QUEUE], QUEUE)[1]
         began, sent = time.perf_counter(), []
         with ThreadPoolExecutor(3 * QUEUE) as pool:
@@ -42,9 +43,11 @@ def _overload(server: Server, items: list[Item], seconds: float) -> dict[str, fl
         peaks.append(peak)
         sustained.append(sum(one.status == 200 for one in replies) / (time.perf_counter() - began))
         refusals += [one.milliseconds for one in replies if one.status == 429]
+    shares = np.divide(sustained, peaks)
     return {
         "peak a second": median(peaks),
         "a second at twice that": median(sustained),
+        **{f"share of the peak, {pick.__name__}": float(pick(shares)) for pick in (min, median, max)},
         "/healthz p99 ms": float(np.percentile(health, 99)),
         "429 p99 ms": float(np.percentile(refusals, 99)),
     }
