@@ -1,7 +1,9 @@
 """Which device and number format the model runs on."""
 
+import ctypes
 import math
 import os
+import sys
 from pathlib import Path
 
 import torch
@@ -59,3 +61,9 @@ def respect_cpu_quota() -> None:
     quota = cpu_quota()
     if quota and quota < torch.get_num_threads() and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(quota)
+
+
+def release_freed_memory() -> None:
+    """glibc keeps the gaps that temporary tensors leave between lasting ones, unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

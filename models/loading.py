@@ -150,6 +150,7 @@ def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: 
                     blocks[index] = FusedLlamaBlock(block, kernel)
                 else:
                     _quantize(block, kernel)
+            hardware.release_freed_memory()
             if type(head := model.get_output_embeddings()) is nn.Linear and head.in_features % 4 == 0:
                 model.set_output_embeddings(int8.Int8Linear([head.weight], head.bias, kernel))
         else:
