@@ -157,7 +157,7 @@ def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: 
             precision = "float32"
     table = _widen_on_lookup(model) if precision == "int8" else None
     for parameter in model.parameters():
-        dtype = parameter.dtype if parameter is table else hardware.DTYPES[precision]
+        dtype = None if parameter is table else hardware.DTYPES[precision]
         parameter.data = parameter.data.to(device, dtype, copy=True)  # The copy lets go of the mapped file.
     model.to(device)  # Buffers keep their format: rotary frequencies need float32.
     return precision
