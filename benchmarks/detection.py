@@ -39,7 +39,7 @@ def _turn_about(
 ) -> Times:
     """Every contender gets the same rows in each round, so a slow spell of the machine falls on them all."""
     times: Times = defaultdict(list)
-    passes = {"transformers, float32": peers.plain_pass, "the same at half depth": peers.half_pass}
+    passes = {"transformers, float32": peers.plain_pass, "transformers, half depth": peers.half_pass}
     for number in range(-1, rounds):
         say(f"Round {number + 1} of {rounds}" if number >= 0 else "Warming up")
         rows = list(islice(items, ROWS_A_ROUND))
