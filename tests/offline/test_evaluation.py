@@ -103,9 +103,10 @@ def test_selfcheck_scores_an_answer_by_the_samples_that_support_it():
 def test_eval_runs_every_baseline_writes_a_report_and_reuses_its_work(
     pinose, detector, statements, small_corpus, tmp_path, monkeypatch
 ):
+    # The model is far from a tie on these answers, so that each processor's int8 kernel gives the same ones.
     asked = [
         {"question": f"What is the capital of {land}?", "answers": [city]}
-        for land, city in [("France", "Paris"), ("Italy", "Rome"), ("Oz", "Zzyzx")]
+        for land, city in [("India", "Delhi"), ("Australia", "Canberra"), ("Oz", "Zzyzx")]
     ]
     files = [statements, write(tmp_path / "asked.jsonl", asked)]
     flags = ["eval", *files, *PROBE, *small_corpus, "--json", "--baselines", "all"]
