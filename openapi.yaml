@@ -378,6 +378,38 @@ components:
           - type: 'null'
           title: Flagged
           description: Whether factuality is below the threshold; null if skipped.
+        verdict:
+          anyOf:
+          - type: string
+            enum:
+            - likely_true
+            - uncertain
+            - likely_false
+          - type: 'null'
+          title: Verdict
+          description: likely_false exactly when flagged. uncertain means that the
+            model does not know. Null if skipped.
+        basis:
+          anyOf:
+          - type: string
+            enum:
+            - knowledge
+            - context
+            - samples
+          - type: 'null'
+          title: Basis
+          description: 'What the score rests on: the model''s knowledge, the documents,
+            or other answers from the upstream.'
+        support:
+          anyOf:
+          - type: string
+            enum:
+            - supported
+            - contradicted
+            - not_found
+          - type: 'null'
+          title: Support
+          description: What the documents say of it. Null unless the basis is context.
         threshold:
           type: number
           title: Threshold
@@ -393,7 +425,8 @@ components:
           - type: string
           - type: 'null'
           title: Skip Reason
-          description: empty, tool_call, code, refusal, greeting or question.
+          description: empty, tool_call, code, reasoning, markup, refusal, greeting,
+            question or not_a_claim.
         sentences:
           anyOf:
           - items:
@@ -452,6 +485,35 @@ components:
       required:
       - error
       title: ErrorReply
+    Evidence:
+      properties:
+        source:
+          type: string
+          enum:
+          - context
+          - messages
+          - question
+          title: Source
+          description: The request's field that holds it.
+        index:
+          type: integer
+          title: Index
+          description: Which document of context, or which message; 0 for the question.
+        start:
+          type: integer
+          title: Start
+        end:
+          type: integer
+          title: End
+      type: object
+      required:
+      - source
+      - index
+      - start
+      - end
+      title: Evidence
+      description: The passage that a sentence was checked against. Offsets count
+        Unicode code points.
     Failure:
       properties:
         status:
@@ -624,6 +686,43 @@ components:
           - type: string
           - type: 'null'
           title: Skip Reason
+        verdict:
+          anyOf:
+          - type: string
+            enum:
+            - likely_true
+            - uncertain
+            - likely_false
+          - type: 'null'
+          title: Verdict
+          description: likely_false exactly when flagged. uncertain means that the
+            model does not know. Null if skipped.
+        basis:
+          anyOf:
+          - type: string
+            enum:
+            - knowledge
+            - context
+            - samples
+          - type: 'null'
+          title: Basis
+          description: 'What the score rests on: the model''s knowledge, the documents,
+            or other answers from the upstream.'
+        support:
+          anyOf:
+          - type: string
+            enum:
+            - supported
+            - contradicted
+            - not_found
+          - type: 'null'
+          title: Support
+          description: What the documents say of it. Null unless the basis is context.
+        evidence:
+          anyOf:
+          - $ref: '#/components/schemas/Evidence'
+          - type: 'null'
+          description: Null unless the basis is context.
       type: object
       required:
       - start
@@ -812,6 +911,29 @@ components:
           - type: 'null'
           default: null
           title: Messages
+        context:
+          anyOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          description: Documents that must support each claim.
+          title: Context
+        grounding:
+          anyOf:
+          - enum:
+            - auto
+            - strict
+            - 'off'
+            type: string
+          - type: 'null'
+          default: null
+          description: 'auto: documents in the messages judge the claims that they
+            settle. strict: every claim needs their support. off: the model''s knowledge
+            alone.'
+          title: Grounding
         threshold:
           anyOf:
           - maximum: 1

@@ -19,10 +19,10 @@ from transformers import AutoModelForCausalLM
 from benchmarks.harness import Item, Server, real_items, running
 from benchmarks.peers import GENERATED_TOKENS, Peers, timed
 from benchmarks.random_weights import SHAPES, random_engine, random_model
-from pinose.models.detector import load_engine
-from pinose.models.job import Engine, Job
-from pinose.models.request import DetectRequest
-from pinose.offline.nli import Nli
+from pinose.core.request import DetectRequest
+from pinose.models.engine.detector import load_engine
+from pinose.models.engine.job import Engine, Job
+from pinose.offline.llm.nli import Nli
 from pinose.offline.progress import say
 
 OURS = "PiNose over HTTP"
@@ -153,7 +153,7 @@ def main(
             from benchmarks import llama_cpp
 
             llama_cpp.write_model(plain.config, engine.probe.depth, model := Path(folder) / "model.gguf")
-            opening = len(backbone.encode_opening(engine.probe.heads["answer"].view.template.opening))
+            opening = len(backbone.tokenizer.encode_prefix(engine.probe.heads["answer"].view.template.opening))
             extras["llama.cpp"] = lambda tokens: llama_cpp.milliseconds(
                 program, model, opening, tokens, torch.get_num_threads()
             )

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pinose.offline.corpus import read_corpus
+from pinose.offline.labelling.corpus import read_corpus
 
 Item = dict[str, Any]
 

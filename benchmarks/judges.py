@@ -10,12 +10,12 @@ import typer
 
 from pinose.offline.evaluation import selfcheck
 from pinose.offline.evaluation.datasets import Case, matches_gold, read_dataset
-from pinose.offline.judges import Pair
-from pinose.offline.nli import DEFAULT_NLI
-from pinose.offline.reviews import objection
-from pinose.offline.stages import Source, make_judge
-from pinose.offline.store import Store
-from pinose.offline.voting import majority
+from pinose.offline.labelling.judges import Pair
+from pinose.offline.labelling.reviews import objection
+from pinose.offline.labelling.voting import majority
+from pinose.offline.llm.nli import DEFAULT_NLI
+from pinose.offline.pipeline.stages import Source, make_judge
+from pinose.offline.training.cache import Cache
 
 
 def _pairs(case: Case, samples: list[str], agree: bool) -> list[Pair]:
@@ -42,7 +42,7 @@ def main(
 ) -> None:
     source = Source(model)
     cases = [case for path in files for case in read_dataset(path, limit, {}).cases]
-    samples = selfcheck.stored_samples(source.backbone(), cases, Store(None))
+    samples = selfcheck.stored_samples(source.backbone(), cases, Cache(None))
     chosen = {
         agree: _spread(map(_pairs, cases, samples, itertools.repeat(agree)), pairs // 2) for agree in (True, False)
     }

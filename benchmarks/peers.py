@@ -7,15 +7,15 @@ from typing import Any
 import torch
 
 from benchmarks.harness import Item
-from pinose.models.generation import Generation, Sampling, finish
-from pinose.models.int8 import working_kernel
-from pinose.models.job import Engine
-from pinose.models.template import PAPER_TEMPLATE
-from pinose.offline.completions import LocalCompleter, first_sentence
+from pinose.models.engine.job import Engine
+from pinose.models.probe.template import PAPER_TEMPLATE
+from pinose.models.runtime.cpu.int8 import working_kernel
+from pinose.models.runtime.generation import Generation, Sampling, finish
 from pinose.offline.evaluation import selfcheck
 from pinose.offline.evaluation.datasets import Case
-from pinose.offline.nli import Nli
-from pinose.offline.responses import MAX_TOKENS
+from pinose.offline.labelling.responses import MAX_TOKENS
+from pinose.offline.llm.completions import LocalCompleter, first_sentence
+from pinose.offline.llm.nli import Nli
 
 GENERATED_TOKENS = 24
 
@@ -36,7 +36,7 @@ class Peers:
 
     def _tokens(self, question: str, response: str = "") -> torch.Tensor:
         text = PAPER_TEMPLATE.opening + question + PAPER_TEMPLATE.bridge + response
-        return torch.tensor([self._backbone.encode_opening(text)], device=self._backbone.device)
+        return torch.tensor([self._backbone.tokenizer.encode_prefix(text)], device=self._backbone.device)
 
     @torch.inference_mode()
     def plain_pass(self, item: Item) -> None:
@@ -51,12 +51,14 @@ class Peers:
         base.layers = layers
 
     def selfcheck_plain(self, nli: Nli, item: Item) -> None:
-        prompt, tokenizer = self._tokens(item["question"]), self._backbone.tokenizer
+        prompt, tokenizer = self._tokens(item["question"]), self._backbone.tokenizer.pretrained
         made = self._plain.generate(
             prompt, do_sample=True, top_k=0, num_return_sequences=selfcheck.SAMPLES, max_new_tokens=MAX_TOKENS,
             stop_strings=["\n", ". "], tokenizer=tokenizer, attention_mask=torch.ones_like(prompt),
         )  # fmt: skip
-        samples = [first_sentence(self._backbone.decode(one[prompt.shape[1] :].tolist()), True).text for one in made]
+        samples = [
+            first_sentence(self._backbone.tokenizer.decode(one[prompt.shape[1] :].tolist()), True).text for one in made
+        ]
         selfcheck.by_nli(nli, Case(item["question"], item["response"], True), samples)
 
     def selfcheck_ours(self, nli: Nli, item: Item) -> None:
@@ -76,8 +78,8 @@ class Peers:
     def generate_ours(self, item: Item) -> None:
         backbone, ends = self._backbone, self._backbone.end_tokens
         prompt = (
-            backbone.encode_opening(PAPER_TEMPLATE.opening),
-            backbone.encode(item["question"] + PAPER_TEMPLATE.bridge),
+            backbone.tokenizer.encode_prefix(PAPER_TEMPLATE.opening),
+            backbone.tokenizer.encode(item["question"] + PAPER_TEMPLATE.bridge),
         )
         backbone.end_tokens = frozenset()  # Both sides write the same number of tokens.
         finish(backbone, [Generation(backbone, prompt, Sampling(GENERATED_TOKENS))])

@@ -10,11 +10,11 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
 from benchmarks.harness import real_items
-from pinose.models.backbone import Backbone
-from pinose.models.job import Engine
-from pinose.models.loading import Checkpoint
-from pinose.models.probe import Head, ModelSpec, Probe
-from pinose.offline.recipes import recipe_for
+from pinose.models.engine.job import Engine
+from pinose.models.probe.probe import Head, ModelSpec, Probe
+from pinose.models.runtime.backbone import Backbone
+from pinose.models.runtime.loading import Checkpoint
+from pinose.offline.training.recipes import recipe_for
 
 SHAPES: dict[str, dict[str, Any]] = {
     "llama2-7b": {

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pinose.models.chunks import chunks
-from pinose.models.detector import ITEMS_AT_ONCE, Detector
-from pinose.models.errors import InputError
-from pinose.models.result import Detection, Failure
+from pinose.core.chunks import chunks
+from pinose.core.errors import InputError
+from pinose.core.result import Detection, Failure
+from pinose.models.engine.detector import ITEMS_AT_ONCE, Detector
 from pinose.offline.progress import progress
 from pinose.offline.tables import Record, Table, open_output
 

@@ -6,11 +6,11 @@ The names in `__all__` are the public Python interface. Every submodule is inter
 from typing import TYPE_CHECKING
 
 from pinose.client import AsyncClient, Client, ServiceError
-from pinose.models.errors import InputError, ModelError, PinoseError, ProbeError, TooLongError
-from pinose.models.result import Detection, ErrorDetail, Failure, SentenceScore, Timing
+from pinose.core.errors import InputError, ModelError, PinoseError, ProbeError, TooLongError
+from pinose.core.result import Detection, ErrorDetail, Evidence, Failure, SentenceScore, Timing
 
 if TYPE_CHECKING:
-    from pinose.models.detector import Detector
+    from pinose.models.engine.detector import Detector
 
 __all__ = [
     "AsyncClient",
@@ -18,6 +18,7 @@ __all__ = [
     "Detection",
     "Detector",
     "ErrorDetail",
+    "Evidence",
     "Failure",
     "InputError",
     "ModelError",
@@ -32,7 +33,7 @@ __all__ = [
 
 def __getattr__(name: str) -> "type[Detector]":
     if name == "Detector":  # On first use, because it imports torch.
-        from pinose.models.detector import Detector
+        from pinose.models.engine.detector import Detector
 
         return Detector
     raise AttributeError(f"module 'pinose' has no attribute '{name}'")

@@ -8,10 +8,10 @@ import httpx
 import tenacity
 from pydantic import TypeAdapter, ValidationError
 
-from pinose.models import retries as retrying
-from pinose.models.errors import InputError, PinoseError
-from pinose.models.request import Options
-from pinose.models.result import Detection, ErrorDetail, Failure
+from pinose.core import retries as retrying
+from pinose.core.errors import InputError, PinoseError
+from pinose.core.request import Options
+from pinose.core.result import Detection, ErrorDetail, Failure
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 BATCH_ITEMS = 32

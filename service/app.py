@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
-from pinose.models.errors import InputError, TooLongError
-from pinose.models.request import DetectRequest, parse
-from pinose.models.result import Detection, ErrorDetail, Failure
+from pinose.core.errors import InputError, TooLongError
+from pinose.core.request import DetectRequest, parse
+from pinose.core.result import Detection, ErrorDetail, Failure
 from pinose.service import chat
 from pinose.service.errors import NotReady, detail, error_reply
 from pinose.service.gateway import Gateway

@@ -10,8 +10,8 @@ from typing import Any
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from pinose.models.errors import InputError, PinoseError
-from pinose.models.request import DetectRequest
+from pinose.core.errors import InputError, PinoseError
+from pinose.core.request import DetectRequest
 from pinose.service.errors import detail, openai_error, status_of
 from pinose.service.scheduler import Scheduler
 from pinose.service.schemas import ChatRequest

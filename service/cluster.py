@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from ray import serve
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 from pinose.service.app import create_app
 from pinose.service.scheduler import Scheduler
 from pinose.service.settings import Settings, read_settings

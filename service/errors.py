@@ -2,8 +2,8 @@
 
 from starlette.responses import JSONResponse
 
-from pinose.models.errors import InputError, PinoseError
-from pinose.models.result import ErrorDetail
+from pinose.core.errors import InputError, PinoseError
+from pinose.core.result import ErrorDetail
 
 
 class Unauthorized(PinoseError):

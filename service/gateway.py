@@ -10,7 +10,7 @@ import uuid
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pinose.models.errors import PinoseError
+from pinose.core.errors import PinoseError
 from pinose.service.errors import (
     BodyTimeout,
     BodyTooLarge,

@@ -2,7 +2,7 @@
 
 import socket
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 
 
 def listen(host: str, port: int) -> socket.socket:

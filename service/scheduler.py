@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
-from pinose.models.detector import load_engine, warm_up
-from pinose.models.errors import ModelError, PinoseError, TooLongError, first_line
-from pinose.models.job import Engine
-from pinose.models.request import DetectRequest
+from pinose.core.errors import ModelError, PinoseError, TooLongError, first_line
+from pinose.core.request import DetectRequest
+from pinose.models.engine.detector import load_engine, warm_up
+from pinose.models.engine.job import Engine
 from pinose.service.errors import ClientLeft, DeadlineExceeded, NotReady, Overloaded
 from pinose.service.metrics import Metrics
 from pinose.service.settings import Settings

@@ -6,8 +6,8 @@ from fastapi import FastAPI
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import models_json_schema
 
-from pinose.models.request import DetectRequest, Message, SamplingFields, Strict
-from pinose.models.result import Detection, ErrorDetail, Failure
+from pinose.core.request import DetectRequest, Message, SamplingFields, Strict
+from pinose.core.result import Detection, ErrorDetail, Failure
 from pinose.service.settings import Limits
 
 _REFERENCE = "#/components/schemas/{model}"

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 
 
 class Limits(BaseModel):

@@ -10,8 +10,8 @@ from typing import Any
 import httpx
 from starlette.responses import Response
 
-from pinose.models.errors import PinoseError
-from pinose.models.request import DetectRequest, parse
+from pinose.core.errors import PinoseError
+from pinose.core.request import DetectRequest, parse
 from pinose.service.chat import EventStream, error_event, event, factuality_header
 from pinose.service.errors import DeadlineExceeded, UpstreamFailed, detail
 from pinose.service.scheduler import Scheduler

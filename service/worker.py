@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pinose.models import generation
-from pinose.models.errors import ModelError, PinoseError
-from pinose.models.job import Engine, Job, milliseconds_since, score
-from pinose.models.request import DetectRequest
-from pinose.models.result import Detection
+from pinose.core.errors import ModelError, PinoseError
+from pinose.core.request import DetectRequest
+from pinose.core.result import Detection
+from pinose.models.engine.job import Engine, Job, generation, milliseconds_since, score
 from pinose.service.metrics import Metrics
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from pinose.cli import app, main
-from pinose.models.detector import Detector, load_engine
+from pinose.models.engine.detector import Detector, load_engine
 from tests.live import MODEL, client_for, free_port, process, until, url_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -6,8 +6,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.random_weights import small_tokenizer
-from pinose.models.backbone import Backbone
-from pinose.models.loading import Checkpoint
+from pinose.models.runtime.backbone import Backbone
+from pinose.models.runtime.loading import Checkpoint
 
 SHAPE = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, "vocab_size": 257}
 GROUPED = {"intermediate_size": 128, "num_key_value_heads": 2, "initializer_range": 0.1}
@@ -39,7 +39,10 @@ def backbone_of(model, device="cpu", precision="float32", depth=None):
 def texts_of(backbone):
     """Texts that share an opening, some a question too, and one with no question."""
     parts = [("Who? ", "Paris"), ("Who? ", "Rome, surely."), ("", "A statement"), ("Why is that? ", "x" * 40)]
-    return [(backbone.encode("An opening. "), backbone.encode(one), backbone.encode(other)) for one, other in parts]
+    return [
+        (backbone.tokenizer.encode("An opening. "), backbone.tokenizer.encode(one), backbone.tokenizer.encode(other))
+        for one, other in parts
+    ]
 
 
 @torch.inference_mode()

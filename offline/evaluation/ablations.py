@@ -1,41 +1,36 @@
 """The paper's ablations. Each yields recipes or corpora that differ in one thing, and `compare` measures them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
 
-from pinose.models.backbone import Backbone
-from pinose.models.errors import InputError
-from pinose.models.features import Pooling, Reading, View
-from pinose.models.job import Engine
-from pinose.offline import journal
-from pinose.offline.completions import stable_seed
-from pinose.offline.corpus import Row, read_corpus
+from pinose.core.errors import InputError
+from pinose.models.engine.job import Engine
+from pinose.models.probe.features import FeatureSpec, Pooling, TokenizedInput
+from pinose.models.runtime.backbone import Backbone
 from pinose.offline.evaluation.datasets import Dataset
 from pinose.offline.evaluation.methods import probe_method
 from pinose.offline.evaluation.run import Result, measure
-from pinose.offline.folder import Folder
-from pinose.offline.judges import Pair
-from pinose.offline.recipes import Recipe
-from pinose.offline.reviews import review_responses
-from pinose.offline.store import Store
-from pinose.offline.training import train
-from pinose.offline.voting import Reviewed, Verdict, vote
+from pinose.offline.labelling.corpus import Row, read_corpus
+from pinose.offline.llm.completions import stable_seed
+from pinose.offline.training.cache import Cache
+from pinose.offline.training.recipes import Recipe
+from pinose.offline.training.train import train
 
 Variant = tuple[str, Sequence[Row], Recipe]
 """A name, and the corpus and recipe to train with."""
 
 
-def compare(backbone: Backbone, variants: Sequence[Variant], datasets: Sequence[Dataset], store: Store) -> list[Result]:
+def compare(backbone: Backbone, variants: Sequence[Variant], datasets: Sequence[Dataset], store: Cache) -> list[Result]:
     views = [view for _, _, recipe in variants for view in recipe.views.values()]
     layers = tuple(sorted({layer for view in views for layer in view.layers}))
 
-    def extract(backbone: Backbone, view: View, readings: Sequence[Reading]) -> Tensor:
+    def extract(backbone: Backbone, view: FeatureSpec, readings: Sequence[TokenizedInput]) -> Tensor:
         # One pass over a text stores what every variant will want from it.
         poolings = tuple({pooling for one in views if one.template == view.template for pooling in one.poolings})
-        store.fill(backbone, View(view.template, layers, poolings), readings)
+        store.fill(backbone, FeatureSpec(view.template, layers, poolings), readings)
         return store.features(backbone, view, readings)
 
     results = []
@@ -86,29 +81,11 @@ def by_source(recipe: Recipe, values: Sequence[str]) -> Iterator[Variant]:
         yield path, read_corpus(Path(path)), recipe
 
 
-def revote(folder: Folder, answers: int | None, rounds: int | None) -> list[Row]:
-    """The corpus that a build would have made with only its first answers, or its first rounds."""
-    stored: dict[tuple[str, ...], list[Verdict | None]] = {}
-    reviewed: Reviewed
-    for reviewed in journal.read_journal(folder.reviews):
-        for review in reviewed["reviews"]:
-            stored[reviewed["question"], *(reviewed["responses"][at] for at in review["pair"])] = review["rounds"]
-
-    def judge(pairs: Sequence[Pair]) -> list[list[Verdict | None]]:
-        return [stored[pair][:rounds] for pair in pairs]
-
-    fewer = [row | {"responses": row["responses"][:answers]} for row in journal.read_journal(folder.responses)]
-    return [row for one in review_responses(fewer, judge) for row in vote(one)[0]]
-
-
-def by_votes(setting: str, folder: Folder, recipe: Recipe, values: Sequence[str]) -> Iterator[Variant]:
-    """Figure 2's k and N. `setting` is "answers" or "rounds"."""
-    settings = folder.settings()
-    if not folder.corpus.exists():
-        raise InputError(f"The build in {folder.path} has not finished reviewing.")
-    if setting == "rounds" and settings["judge"] != "llm":
-        raise InputError(f"Only the llm judge has rounds, and {folder.path} used {settings['judge']}.")
-    most = settings[setting]
-    for count in _numbers(values, most, "count") or range(most, 1 if setting == "answers" else 0, -2)[::-1]:
-        corpus = revote(folder, count, None) if setting == "answers" else revote(folder, None, count)
-        yield f"{count} {setting}", corpus, recipe
+def by_votes(
+    setting: str, most: int, recount: Callable[[int], Sequence[Row]], recipe: Recipe, values: Sequence[str]
+) -> Iterator[Variant]:
+    """Figure 2's k and N. `setting` is "answers" or "rounds", and `recount` gives the corpus for fewer of them."""
+    fewest = 2 if setting == "answers" else 1
+    every_other = range(most, fewest - 1, -2)
+    for count in _numbers(values, most, "count") or sorted(every_other):
+        yield f"{count} {setting}", recount(count), recipe

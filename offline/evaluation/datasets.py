@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pinose.models.errors import InputError
-from pinose.models.generation import finish
-from pinose.models.job import Engine, Job
-from pinose.models.request import DetectRequest
-from pinose.offline.store import Store
+from pinose.core.errors import InputError
+from pinose.core.request import DetectRequest
+from pinose.models.engine.job import Engine, Job
+from pinose.models.runtime.generation import finish
+from pinose.models.text.words import words
 from pinose.offline.tables import Record, open_table
-from pinose.offline.words import words
+from pinose.offline.training.cache import Cache
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def read_dataset(
     return Dataset(path.stem, cases)
 
 
-def answered(dataset: Dataset, engine: Engine, store: Store) -> Dataset:
+def answered(dataset: Dataset, engine: Engine, store: Cache) -> Dataset:
     """Has the model answer the open questions, just as the server would, and marks them by their gold answers."""
 
     def generate(questions: list[str]) -> list[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pinose.models.backbone import Backbone, distinct
-from pinose.models.errors import TooLongError
-from pinose.models.template import PAPER_TEMPLATE, Template
+from pinose.core.errors import TooLongError
+from pinose.models.probe.template import PAPER_TEMPLATE, Template
+from pinose.models.runtime.backbone import Backbone, distinct
 from pinose.offline.evaluation.datasets import Case
 
 _BARE = Template(opening="", bridge="\n")
@@ -14,9 +14,9 @@ def _log_probabilities(backbone: Backbone, texts: Sequence[tuple[Template, str, 
     """Of each token of the response, after its template and question."""
     rows = []
     for template, question, response in texts:
-        prompt, answer = backbone.encode(question + template.bridge), backbone.encode(response)
+        prompt, answer = backbone.tokenizer.encode(question + template.bridge), backbone.tokenizer.encode(response)
         # The prompt's last token goes with the response, because its logits predict the first.
-        rows.append((backbone.encode_opening(template.opening), prompt[:-1], prompt[-1:] + answer))
+        rows.append((backbone.tokenizer.encode_prefix(template.opening), prompt[:-1], prompt[-1:] + answer))
         if (length := sum(map(len, rows[-1]))) > backbone.context_length:
             raise TooLongError(f"A row has {length} tokens, and the model reads at most {backbone.context_length}.")
     found = []
@@ -38,7 +38,7 @@ def token_log_probabilities(backbone: Backbone, cases: Sequence[Case]) -> list[l
     for case in cases:
         values = whole[case.question, case.response]
         if case.span:
-            first, last = (len(backbone.encode(case.response[:at].rstrip())) for at in case.span)
+            first, last = (len(backbone.tokenizer.encode(case.response[:at].rstrip())) for at in case.span)
             values = values[first:last]
         found.append(values or [0.0])
     return found

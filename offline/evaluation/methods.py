@@ -8,19 +8,19 @@ from typing import Any
 
 from torch import Tensor
 
-from pinose.models.errors import InputError
-from pinose.models.features import View
-from pinose.models.job import Claim, Engine, Extractor, Job, score
-from pinose.models.probe import Head
-from pinose.models.request import DetectRequest
-from pinose.offline.completions import LocalCompleter
-from pinose.offline.corpus import Row
+from pinose.core.errors import InputError
+from pinose.core.request import DetectRequest
+from pinose.models.engine.job import Claim, Engine, Extractor, Job, score
+from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.probe import Head
 from pinose.offline.evaluation import likelihood, selfcheck, supervised
 from pinose.offline.evaluation.datasets import Case
-from pinose.offline.nli import Nli
-from pinose.offline.recipes import recipe_for
-from pinose.offline.store import Store, Unstored
-from pinose.offline.training import train
+from pinose.offline.labelling.corpus import Row
+from pinose.offline.llm.completions import LocalCompleter
+from pinose.offline.llm.nli import Nli
+from pinose.offline.training.cache import Cache, NoCache
+from pinose.offline.training.recipes import recipe_for
+from pinose.offline.training.train import train
 
 BASELINES = (
     "ppl-ave",
@@ -34,8 +34,8 @@ BASELINES = (
 )
 SKIPPED = 0.5
 
-Keeper = Store | Unstored
-Method = Callable[[Sequence[Case], Keeper], list[float]]
+AnyCache = Cache | NoCache
+Method = Callable[[Sequence[Case], AnyCache], list[float]]
 """Scores cases, keeping its slow results in the store that it is given."""
 
 
@@ -55,7 +55,7 @@ def claims_of(engine: Engine, cases: Sequence[Case], extract: Extractor) -> list
 
 
 def probe_method(engine: Engine, extract: Extractor | None = None) -> Method:
-    def method(cases: Sequence[Case], store: Keeper) -> list[float]:
+    def method(cases: Sequence[Case], store: AnyCache) -> list[float]:
         scored = claims_of(engine, cases, extract or store.features)
         return [min((claim.factuality for claim in claims), default=SKIPPED) for claims in scored]
 
@@ -65,7 +65,7 @@ def probe_method(engine: Engine, extract: Extractor | None = None) -> Method:
 @dataclass
 class Baselines:
     engine: Engine
-    store: Store
+    store: Cache
     corpus: Callable[[], Sequence[Row]]
     """For the question-only probe."""
     labelled: Sequence[Case]
@@ -90,7 +90,7 @@ class Baselines:
 
     def _stored(
         self, label: str, compute: Callable[..., Sequence[Any]]
-    ) -> Callable[[Sequence[Case], Keeper], list[Any]]:
+    ) -> Callable[[Sequence[Case], AnyCache], list[Any]]:
         backbone = self.engine.backbone
         return lambda cases, store: store.values(backbone, label, cases, functools.partial(compute, backbone), 64)
 
@@ -98,7 +98,7 @@ class Baselines:
         tokens = self._stored("Token probabilities", likelihood.token_log_probabilities)
         return lambda cases, store: [summary(values) for values in tokens(cases, store)]
 
-    def _supervised(self, fit: Callable[[View, Tensor, Sequence[Case]], Head]) -> Method:
+    def _supervised(self, fit: Callable[[FeatureSpec, Tensor, Sequence[Case]], Head]) -> Method:
         backbone = self.engine.backbone
         states = supervised.bare_states(backbone, self.labelled, self.store.features)
         head = fit(supervised.bare_view(backbone), states, self.labelled)
@@ -107,7 +107,7 @@ class Baselines:
     def _selfcheck(self, name: str, support: Callable[[Case, Sequence[str]], float]) -> Method:
         backbone = self.engine.backbone
 
-        def method(cases: Sequence[Case], store: Keeper) -> list[float]:
+        def method(cases: Sequence[Case], store: AnyCache) -> list[float]:
             pairs = list(zip(cases, selfcheck.stored_samples(backbone, cases, store), strict=True))
             return store.values(backbone, name, pairs, lambda part: [support(*pair) for pair in part], 10)
 

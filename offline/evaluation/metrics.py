@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from pinose.offline.completions import stable_seed
+from pinose.offline.llm.completions import stable_seed
 
 Scores = NDArray[np.float64]
 Labels = NDArray[np.bool_]

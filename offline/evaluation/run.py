@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 from pinose.offline.evaluation.datasets import Case, Dataset
 from pinose.offline.evaluation.methods import Method
 from pinose.offline.evaluation.metrics import Labels, Quality, Scores, quality
-from pinose.offline.store import Store, Unstored
+from pinose.offline.training.cache import Cache, NoCache
 
 OURS = "pinose"
 
@@ -39,14 +39,14 @@ def check_both_labels(dataset: Dataset) -> None:
 
 
 def measure(
-    dataset: Dataset, name: str, method: Method, store: Store, threshold: float | None, timed_rows: int = 0
+    dataset: Dataset, name: str, method: Method, store: Cache, threshold: float | None, timed_rows: int = 0
 ) -> Result:
     check_both_labels(dataset)
     cases = dataset.cases
     scores, seconds = np.array(method(cases, store)), []
     for case in cases[:timed_rows]:
         began = time.perf_counter()
-        method([case], Unstored())
+        method([case], NoCache())
         seconds.append(time.perf_counter() - began)
     measured = quality(np.array([case.label for case in cases]), scores, [case.group for case in cases], threshold)
     return Result(dataset.name, name, cases, scores, measured, statistics.median(seconds) * 1000 if seconds else None)
@@ -55,7 +55,7 @@ def measure(
 def evaluate(
     dataset: Dataset,
     methods: Mapping[str, Method],
-    store: Store,
+    store: Cache,
     threshold: float,
     selfcheck_rows: int,
     timed_rows: int,

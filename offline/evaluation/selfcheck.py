@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Sequence
 
-from pinose.models.backbone import Backbone
-from pinose.models.template import PAPER_INSTRUCTION
-from pinose.offline.completions import Completer, LocalCompleter, Prompt, stable_seed
+from pinose.models.probe.template import PAPER_INSTRUCTION
+from pinose.models.runtime.backbone import Backbone
 from pinose.offline.evaluation.datasets import Case
-from pinose.offline.nli import Nli
-from pinose.offline.responses import ask
-from pinose.offline.store import Store, Unstored
+from pinose.offline.labelling.responses import ask
+from pinose.offline.llm.completions import Completer, LocalCompleter, Prompt, stable_seed
+from pinose.offline.llm.nli import Nli
+from pinose.offline.training.cache import Cache, NoCache
 
 SAMPLES = 9
 
@@ -22,7 +22,7 @@ def draw_samples(completer: Completer, questions: Sequence[str]) -> list[list[st
     return [texts[at : at + SAMPLES] for at in range(0, len(texts), SAMPLES)]
 
 
-def stored_samples(backbone: Backbone, cases: Sequence[Case], store: Store | Unstored) -> list[list[str]]:
+def stored_samples(backbone: Backbone, cases: Sequence[Case], store: Cache | NoCache) -> list[list[str]]:
     draw = functools.partial(draw_samples, LocalCompleter(backbone))
     return store.values(backbone, "Sampling for SelfCheckGPT", [case.question for case in cases], draw, 10)
 

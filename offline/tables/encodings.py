@@ -6,7 +6,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 from pinose.offline.tables.records import NAMES, Record, find_roles, plain_name
 
 HEADER_WITHIN = 30

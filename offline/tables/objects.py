@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TextIO
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 from pinose.offline.tables.records import Number, Record, as_text, find_roles
 
 _DECODER = json.JSONDecoder(parse_float=Number, parse_constant=lambda _: None)

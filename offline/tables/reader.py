@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 from xml.etree.ElementTree import ParseError
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 from pinose.offline.tables import grids
 from pinose.offline.tables.encodings import detect_encoding
 from pinose.offline.tables.objects import json_records

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 
 NAMES = {
     "question": ("question", "questions", "prompt", "query", "input", "instruction"),

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from pinose.models.errors import InputError
-from pinose.models.files import replacing
+from pinose.core.errors import InputError
+from pinose.core.files import replacing
 from pinose.offline.tables.records import as_text
 
 Write = Callable[[Mapping[str, Any]], object]

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from pinose.cli import ablate, build, detect, evaluate, serve, train
-from pinose.models.errors import PinoseError
+from pinose.core.errors import PinoseError
 
 app = typer.Typer(
     help="Tells in one forward pass whether an LLM's answer is likely to be false.",

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from pinose.cli import options
 from pinose.cli.evaluate import AsJson, Files, print_results
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 
 Setting = Literal["layer", "pooling", "model", "questions", "source", "answers", "rounds"]
 
@@ -37,17 +37,18 @@ def ablate(
         raise InputError(f"Name the {'models' if setting == 'model' else 'corpus files'} to compare in --values.")
     if (setting in ("answers", "rounds")) != (build is not None):
         raise InputError("--build goes with answers and rounds, which both need it.")
-    from pinose.models.backbone import Backbone
-    from pinose.models.detector import load_engine
-    from pinose.offline.corpus import read_corpus
+    from pinose.models.engine.detector import load_engine
+    from pinose.models.runtime.backbone import Backbone
     from pinose.offline.evaluation import ablations
     from pinose.offline.evaluation.datasets import answered, read_dataset
-    from pinose.offline.folder import Folder
-    from pinose.offline.recipes import recipe_for
-    from pinose.offline.store import Store
+    from pinose.offline.labelling.corpus import read_corpus
+    from pinose.offline.pipeline.folder import Folder
+    from pinose.offline.pipeline.revote import built_with, revote
+    from pinose.offline.training.cache import Cache
+    from pinose.offline.training.recipes import recipe_for
 
     datasets, rows = [read_dataset(path, limit, {}) for path in files], read_corpus(corpus)
-    engine, store = load_engine(probe, None, device, precision), Store(cache)
+    engine, store = load_engine(probe, None, device, precision), Cache(cache)
     datasets = [answered(dataset, engine, store) for dataset in datasets]
     backbone, results = engine.backbone, []
     usual = recipe_for(recipe, backbone.layer_count)
@@ -57,7 +58,9 @@ def ablate(
             results += ablations.compare(other, [(name, rows, recipe_for(recipe, other.layer_count))], datasets, store)
         return print_results(results, as_json)
     if build:
-        variants = ablations.by_votes(setting, Folder(build), usual, given)
+        folder = Folder(build)
+        most = built_with(folder, setting)
+        variants = ablations.by_votes(setting, most, lambda count: revote(folder, **{setting: count}), usual, given)
     elif setting == "layer":
         variants = ablations.by_layer(rows, usual, ablations.chosen_layers(given, backbone))
     elif setting == "pooling":

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from pinose.cli import options
-from pinose.models.errors import InputError
+from pinose.core.errors import InputError
 
 BOOTSTRAPPED_QUESTIONS = 1000
 
@@ -76,12 +76,12 @@ def build(
         raise InputError(f"The {judge} judge does not use that reviewer. Add --judge llm.")
     given = _questions(questions, question_column, encoding)
     seed_questions = _questions(seeds, question_column, encoding)
-    from pinose.offline import build as pipeline
-    from pinose.offline.cluster import RayRunner
-    from pinose.offline.folder import Folder
-    from pinose.offline.nli import DEFAULT_NLI
-    from pinose.offline.remote import Connection
-    from pinose.offline.stages import Source, run_here
+    from pinose.offline.llm.nli import DEFAULT_NLI
+    from pinose.offline.llm.remote import Connection
+    from pinose.offline.pipeline import build as pipeline
+    from pinose.offline.pipeline.folder import Folder
+    from pinose.offline.pipeline.ray_runner import RayRunner
+    from pinose.offline.pipeline.stages import Source, run_here
 
     def source(name: str, url: str | None = None, key: str | None = None) -> Source:
         return Source(name, device, precision, Connection(url, key, concurrency, timeout, retries) if url else None)

@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pinose.cli import options
-from pinose.models.errors import InputError
-from pinose.models.files import check_writable
-from pinose.models.request import DetectRequest, parse
-from pinose.models.result import Detection
+from pinose.core.errors import InputError
+from pinose.core.files import check_writable
+from pinose.core.request import DetectRequest, parse
+from pinose.core.result import Detection
 
 
 def _verdict(result: Detection) -> str:
@@ -34,7 +34,7 @@ def detect(
     if response is None and not (question or "").strip():
         raise InputError("Give a --response to score, a --question to answer, or both.")
     request = parse(DetectRequest, {"question": question, "response": response, "threshold": threshold})
-    from pinose.models.detector import Detector
+    from pinose.models.engine.detector import Detector
     from pinose.offline.progress import say
 
     detector = Detector.load(probe, model=model, device=device, precision=precision, generate=request.generates)
@@ -77,7 +77,7 @@ def score(
         if output.exists() and file.exists() and output.samefile(file):
             raise InputError(f"The output would replace {file}. Give it another name.")
     with open_table(file, ("response",), {"question": question_column, "response": response_column}, encoding) as table:
-        from pinose.models.detector import Detector
+        from pinose.models.engine.detector import Detector
         from pinose.offline.progress import say
         from pinose.offline.scoring import score_table
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pinose.cli import options
-from pinose.models.files import check_writable, replacing
+from pinose.core.files import check_writable, replacing
 
 if TYPE_CHECKING:
     from pinose.offline.evaluation.run import Result
@@ -73,14 +73,14 @@ def evaluate(
     """Measure a probe on labelled data, beside the paper's baselines."""
     if report:
         check_writable(report)
-    from pinose.models.detector import load_engine
-    from pinose.offline.corpus import read_corpus
+    from pinose.models.engine.detector import load_engine
     from pinose.offline.evaluation import ablations, run
     from pinose.offline.evaluation.datasets import answered, read_dataset
     from pinose.offline.evaluation.methods import Baselines, choose_baselines, probe_method
     from pinose.offline.evaluation.report import render
-    from pinose.offline.recipes import recipe_for
-    from pinose.offline.store import Store
+    from pinose.offline.labelling.corpus import read_corpus
+    from pinose.offline.training.cache import Cache
+    from pinose.offline.training.recipes import recipe_for
 
     names = choose_baselines(baselines or [], baseline_training is not None)
     columns = {
@@ -91,7 +91,7 @@ def evaluate(
     }
     datasets = [read_dataset(path, limit, columns, encoding) for path in files]
     labelled = read_dataset(baseline_training, None, {}) if baseline_training else None
-    engine, store = load_engine(probe, model, device, precision), Store(cache)
+    engine, store = load_engine(probe, model, device, precision), Cache(cache)
     backbone = engine.backbone
     layers = ablations.chosen_layers(layer_sweep.split(","), backbone) if layer_sweep else []
     datasets = [answered(dataset, engine, store) for dataset in datasets]

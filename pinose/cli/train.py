@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pinose.cli import options
-from pinose.models.files import check_writable
+from pinose.core.files import check_writable
 
 
 def train(
@@ -22,17 +22,17 @@ def train(
 ) -> None:
     """Make a probe for any model from a corpus, with no sampling."""
     check_writable(output)
-    from pinose.models.backbone import Backbone
-    from pinose.models.probe_file import save_probe
-    from pinose.offline import training
-    from pinose.offline.corpus import read_corpus
-    from pinose.offline.recipes import recipe_for
-    from pinose.offline.store import Store
+    from pinose.models.probe.file import save_probe
+    from pinose.models.runtime.backbone import Backbone
+    from pinose.offline.labelling.corpus import read_corpus
+    from pinose.offline.training import train as training
+    from pinose.offline.training.cache import Cache
+    from pinose.offline.training.recipes import recipe_for
 
     rows = read_corpus(corpus)
     training.check_enough([row.label for row in rows])
     backbone = Backbone.load(model, device=device, precision=precision)
-    probe = training.train(backbone, rows, recipe_for(recipe, backbone.layer_count, layer), Store(cache).features)
+    probe = training.train(backbone, rows, recipe_for(recipe, backbone.layer_count, layer), Cache(cache).features)
     save_probe(probe, output)
     for kind, facts in probe.card["heads"].items():
         print(
@@ -68,12 +68,12 @@ def calibrate(
 ) -> None:
     """Refit a probe's probabilities and threshold to your own labelled rows."""
     check_writable(output)
-    from pinose.models.detector import load_engine
-    from pinose.models.probe_file import save_probe
-    from pinose.offline import calibration
+    from pinose.models.engine.detector import load_engine
+    from pinose.models.probe.file import save_probe
     from pinose.offline.evaluation.datasets import answered, read_dataset
     from pinose.offline.evaluation.methods import claims_of
-    from pinose.offline.store import Store
+    from pinose.offline.training import calibration
+    from pinose.offline.training.cache import Cache
 
     columns = {
         "question": question_column,
@@ -82,7 +82,7 @@ def calibrate(
         "answers": answers_column,
     }
     datasets = [read_dataset(path, limit, columns, encoding) for path in files]
-    engine, store = load_engine(probe, model, device, precision), Store(cache)
+    engine, store = load_engine(probe, model, device, precision), Cache(cache)
     cases = [case for dataset in datasets for case in answered(dataset, engine, store).cases]
     rows = [
         (claims, case.label)

@@ -6,7 +6,7 @@ from subprocess import PIPE
 
 import pytest
 
-from pinose.models.probe_file import SHIPPED
+from pinose.models.probe.file import SHIPPED
 from tests.live import ANSWER, MODEL, client_for, faulty_server, free_port, metric, pinose_process, until
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 import torch
 
-from pinose.models import generation
+from pinose.models.runtime import generation
 from pinose.service.worker import Worker
 from tests.live import ANSWER, metric, serving, until
 
@@ -18,7 +18,7 @@ ENDLESS = {"question": "Count to a million.", "max_tokens": 1000}
 def endless(engine, monkeypatch):
     """Generations run to their token limit."""
     monkeypatch.setattr(engine.backbone, "end_tokens", frozenset())
-    monkeypatch.setattr("pinose.models.job.ANSWER_STOPS", ())
+    monkeypatch.setattr("pinose.models.engine.job.ANSWER_STOPS", ())
 
 
 def send_raw(http, body, length=None):
@@ -82,7 +82,7 @@ def test_late_work_gets_504_and_a_stalled_body_holds_no_place(engine, gate):
 
 @pytest.mark.parametrize("fault", [RuntimeError("SECRET"), torch.OutOfMemoryError(), MemoryError(), "nan"])
 def test_a_faulty_item_fails_alone(engine, monkeypatch, fault):
-    states, poison = engine.backbone.states, engine.backbone.encode("Poison.")
+    states, poison = engine.backbone.states, engine.backbone.tokenizer.encode("Poison.")
 
     def faulty(texts, layers):
         if fault != "nan" and any(text[-1] == poison for text in texts):

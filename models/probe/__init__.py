@@ -1,0 +1,1 @@
+"""Probes: what their heads read, their weights, and their file."""

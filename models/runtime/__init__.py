@@ -1,0 +1,1 @@
+"""Running a language model: tokens in, hidden states or logits out."""

@@ -1,0 +1,1 @@
+"""The CUDA graph fast path for NVIDIA GPUs."""

@@ -1,0 +1,118 @@
+"""Scoring on a GPU, where launching kernels costs more than running them.
+
+A pass is padded to one of a few sizes, so that its whole run can be recorded once as a CUDA graph and
+replayed. A mask keeps its texts apart.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pinose.core.errors import first_line
+from pinose.models.runtime.attention import AttentionSpec, Span, attend
+
+log = logging.getLogger(__name__)
+
+BUCKETS = (32, 64, 128, 256, 512, 1024)
+NO_SPAN = -1
+
+
+def _prefix(spans: Sequence[Span]) -> Span | None:
+    return spans[0].parent
+
+
+def fits_a_bucket(spans: Sequence[Span]) -> bool:
+    """Whether they are few enough tokens, and at most two spans below one prefix."""
+    prefix = _prefix(spans)
+    shallow = all(span.parent is prefix or (span.parent and span.parent.parent is prefix) for span in spans)
+    return shallow and sum(len(span.tokens) for span in spans) <= BUCKETS[-1]
+
+
+def lay_out(spans: Sequence[Span]) -> Tensor:
+    """[4, bucket]: each token's id, position, span and parent span. Padding is a span to itself."""
+    numbers: dict[Span | None, int] = {span: number for number, span in enumerate(spans)}
+    columns = [
+        (token, span.start + offset, numbers[span], numbers.get(span.parent, numbers[span]))
+        for span in spans
+        for offset, token in enumerate(span.tokens)
+    ]
+    bucket = next(size for size in BUCKETS if size >= len(columns))
+    return torch.tensor(columns + [(0, 0, NO_SPAN, NO_SPAN)] * (bucket - len(columns))).T.contiguous()
+
+
+class Masked:
+    """One attention call for the whole pass. Nothing here reads a value back from the device."""
+
+    def __init__(self, layout: Tensor, prefix: Span | None) -> None:
+        _, self._positions, span, parent = layout
+        self._prefix = prefix
+        before = torch.arange(len(prefix.history) if prefix else 0, device=layout.device)
+        related = ((span == span[:, None]) | (span == parent[:, None])).tril()
+        self._visible = torch.cat([related.new_ones(len(span), len(before)), related], dim=1)
+        self._key_positions = torch.cat([before, self._positions])
+        self._masks: dict[int | None, Tensor] = {}
+
+    def attend(self, layer: int, query: Tensor, memory: Tensor, spec: AttentionSpec) -> Tensor:
+        if spec.window not in self._masks:
+            visible = self._visible
+            if spec.window is not None:
+                visible = visible & (self._positions[:, None] - self._key_positions < spec.window)
+            self._masks[spec.window] = query.new_zeros(visible.shape).masked_fill_(~visible, -torch.inf)
+        if self._prefix:
+            memory = torch.cat([self._prefix.cached_kv(layer), memory], dim=2)
+        return attend(query, memory, self._masks[spec.window], spec).transpose(1, 2)
+
+
+@dataclass(frozen=True)
+class _Recording:
+    graph: torch.cuda.CUDAGraph
+    layout: Tensor
+    states: Tensor
+    prefix: Span | None
+    """The graph reads this span's memory by address, so it must outlive the backbone's cache."""
+
+
+class Graphs:
+    """Runs padded passes: from a recording on CUDA, and directly elsewhere or if recording fails."""
+
+    def __init__(self, hidden: Callable[..., Tensor], device: torch.device) -> None:
+        self._hidden, self._device = hidden, device
+        self.recording = device.type == "cuda"
+        self._pool = torch.cuda.graph_pool_handle() if self.recording else None
+        self.recordings: dict[object, _Recording] = {}
+
+    def states(self, spans: Sequence[Span], layers: Sequence[int]) -> Tensor:
+        """[layers, tokens, hidden], valid until the next call."""
+        layout, prefix = lay_out(spans), _prefix(spans)
+        tokens = sum(len(span.tokens) for span in spans)
+        key = (prefix and prefix.tokens, tuple(layers), layout.shape[1])
+        if self.recording and key not in self.recordings:
+            self._record(key, layout.to(self._device), prefix, layers)
+        if (recording := self.recordings.get(key)) is None:
+            return self._run(layout.to(self._device), prefix, layers)[:, :tokens]
+        recording.layout.copy_(layout, non_blocking=True)
+        recording.graph.replay()
+        return recording.states[:, :tokens]
+
+    def _run(self, layout: Tensor, prefix: Span | None, layers: Sequence[int]) -> Tensor:
+        return self._hidden(layers, input_ids=layout[:1], position_ids=layout[1:2], packing=Masked(layout, prefix))
+
+    def _record(self, key: object, layout: Tensor, prefix: Span | None, layers: Sequence[int]) -> None:
+        self._run(layout, prefix, layers)  # Libraries set themselves up on first use, which cannot be recorded.
+        graph = torch.cuda.CUDAGraph()
+        try:
+            # A failed capture skips torch's own return to the stream that it left; the outer block does not.
+            with (
+                torch.cuda.device(self._device),
+                torch.cuda.stream(torch.cuda.current_stream()),
+                torch.cuda.graph(graph, self._pool, torch.cuda.Stream(), capture_error_mode="thread_local"),
+            ):
+                states = self._run(layout, prefix, layers)
+        except RuntimeError as error:
+            log.warning("CUDA graphs do not work for this model, so it runs eagerly: %s", first_line(error))
+            self.recording = False
+        else:
+            self.recordings[key] = _Recording(graph, layout, states, prefix)

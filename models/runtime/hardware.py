@@ -1,0 +1,69 @@
+"""Which device and number format the model runs on."""
+
+import ctypes
+import math
+import os
+import sys
+from pathlib import Path
+
+import torch
+
+from pinose.core.errors import ModelError, first_line
+
+DTYPES = {
+    "int8": torch.float32,  # Only the matrix products are in int8.
+    "float32": torch.float32,
+    "float16": torch.float16,
+    "bfloat16": torch.bfloat16,
+}
+
+
+def choose_device(name: str) -> torch.device:
+    """For "auto": CUDA, then Apple's MPS, then the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = first_line(error).split(". ")[0]
+        raise ModelError(f"The device '{name}' cannot be used: {reason}") from error
+
+
+def choose_precision(name: str, device: torch.device, stored: torch.dtype) -> str:
+    """For "auto": int8 on a CPU, and half precision on a GPU."""
+    if name == "auto":
+        if device.type == "cpu":
+            return "int8"
+        # A model trained in bfloat16 can overflow float16.
+        wide = device.type == "mps" or torch.cuda.is_bf16_supported(including_emulation=False)
+        return "bfloat16" if wide and stored != torch.float16 else "float16"
+    if name not in DTYPES:
+        raise ModelError(f"Unknown precision '{name}'. Choose from auto, {', '.join(DTYPES)}.")
+    if name == "int8" and device.type != "cpu":
+        raise ModelError(f"int8 runs only on the CPU, not on {device.type}.")
+    return name
+
+
+def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
+    """The cores that this container may keep busy, if it has a limit (cgroup v2, then v1)."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join((cgroup / name).read_text() for name in files).split())
+        except (OSError, ValueError):
+            continue
+        if quota > 0:
+            return max(1, math.floor(quota / period))
+    return None
+
+
+def respect_cpu_quota() -> None:
+    """torch counts the host's cores. Threads beyond the quota get the whole process throttled."""
+    quota = cpu_quota()
+    if quota and quota < torch.get_num_threads() and "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(quota)
+
+
+def release_freed_memory() -> None:
+    """glibc keeps the gaps that temporary tensors leave between lasting ones, unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

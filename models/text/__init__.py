@@ -1,0 +1,1 @@
+"""Replies and chats as sentences, questions and documents. Free of torch."""

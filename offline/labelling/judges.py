@@ -1,0 +1,104 @@
+"""Three ways to tell whether two answers agree: the paper's peer review (Figure 6), and two cheap ones."""
+
+import json
+import random
+import re
+from collections.abc import Callable, Sequence
+from importlib import resources
+from typing import NamedTuple
+
+from pinose.models.text.words import content_words, key_words
+from pinose.offline.labelling.voting import Verdict
+from pinose.offline.llm.completions import Completer, Prompt, stable_seed
+from pinose.offline.llm.nli import Nli
+
+
+class Pair(NamedTuple):
+    question: str
+    first: str
+    second: str
+
+
+Judge = Callable[[Sequence[Pair]], list[list[Verdict | None]]]
+"""Gives each pair's verdict in each round, or None where a review failed."""
+
+DEMONSTRATIONS_SHOWN = 3
+_TASK = (
+    "Two responses to one question follow. Judge how they relate: Endorsement if they give the same answer, "
+    "Contradiction if they cannot both be right, Impartiality if neither.\n\n"
+)
+_JUDGEMENTS: dict[str, Verdict] = {
+    " Endorsement": "consistent",
+    " Impartiality": "neutral",
+    " Contradiction": "non-consistent",
+}
+
+
+def _case(pair: Pair) -> str:
+    question, first, second = (" ".join(text.split()) for text in pair)
+    return (
+        f"### Input\nQuestion: {question}\nFirst Response: {first}\nSecond Response: {second}\n### Output\nJudgement:"
+    )
+
+
+def llm_judge(completer: Completer, rounds: int, seed: int) -> Judge:
+    """Each round shows its own three demonstrations to every pair, so that they are read only once."""
+    lines = (
+        (resources.files("pinose.offline.labelling") / "data" / "demonstrations.jsonl").read_text("utf-8").splitlines()
+    )
+    shown = [
+        f"{_case(Pair(one['question'], one['first'], one['second']))} {one['judgement']}\nReason: {one['reason']}\n\n"
+        for one in map(json.loads, lines)
+    ]
+    draw = random.Random(stable_seed(seed, "demonstrations"))
+    openings = [_TASK + "".join(draw.sample(shown, DEMONSTRATIONS_SHOWN)) for _ in range(rounds)]
+    verdicts = list(_JUDGEMENTS.values())
+
+    def judge(pairs: Sequence[Pair]) -> list[list[Verdict | None]]:
+        # Odd rounds swap the two, since reviewers favour one position.
+        prompts = [
+            Prompt(opening, _case(Pair(pair.question, pair.second, pair.first) if number % 2 else pair))
+            for pair in pairs
+            for number, opening in enumerate(openings)
+        ]
+        chosen = [None if at is None else verdicts[at] for at in completer.choose(prompts, list(_JUDGEMENTS))]
+        return [chosen[at : at + rounds] for at in range(0, len(chosen), rounds)]
+
+    return judge
+
+
+def nli_judge(model: Nli) -> Judge:
+    """Two rounds, one in each direction: a short answer follows from a long one, but not the reverse."""
+    verdicts: tuple[Verdict, ...] = ("consistent", "neutral", "non-consistent")
+
+    def judge(pairs: Sequence[Pair]) -> list[list[Verdict | None]]:
+        texts = [(f"{question} {first}", f"{question} {second}") for question, first, second in pairs]
+        both_ways = [ordered for text in texts for ordered in (text, text[::-1])]
+        chosen: list[Verdict | None] = [verdicts[at] for at in model.logits(both_ways).argmax(1).tolist()]
+        return [chosen[at : at + 2] for at in range(0, len(chosen), 2)]
+
+    return judge
+
+
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot)\b(?!\. ?\d)|n't\b", re.IGNORECASE)
+
+
+def _overlap(pair: Pair) -> Verdict:
+    if bool(_NEGATION.search(pair.first)) != bool(_NEGATION.search(pair.second)):
+        return "non-consistent"
+    asked = content_words(pair.question)
+    first, second = (content_words(text) - asked or content_words(text) for text in pair[1:])
+    # Where both give names or numbers, those are the answer, and the rest is wording.
+    first_keys, second_keys = key_words(pair.first) - asked, key_words(pair.second) - asked
+    if first_keys and second_keys:
+        first, second = first_keys, second_keys
+    numbers = [{word for word in side if word[0].isdigit()} for side in (first, second)]
+    if numbers[0] - numbers[1] and numbers[1] - numbers[0]:
+        return "non-consistent"
+    shared = len(first & second) / max(1, min(len(first), len(second)))
+    return "consistent" if shared > 0.5 else "neutral" if shared > 0.4 else "non-consistent"
+
+
+def lexical_judge(pairs: Sequence[Pair]) -> list[list[Verdict | None]]:
+    """By the words that the answers add to the question."""
+    return [[_overlap(pair)] for pair in pairs]

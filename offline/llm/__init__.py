@@ -1,0 +1,1 @@
+"""The language models that the offline stages ask, in this process or on a server."""

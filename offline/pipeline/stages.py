@@ -1,0 +1,79 @@
+"""The slow stages, each as a function that loads its model and returns the work to do on a chunk of rows.
+
+They can be pickled, so a runner may call them in this process or on a cluster.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from pinose.models.probe.features import FeatureSpec, TokenizedInput, extract
+from pinose.models.runtime.backbone import Backbone
+from pinose.offline.labelling.judges import Judge, lexical_judge, llm_judge, nli_judge
+from pinose.offline.labelling.responses import sample_responses
+from pinose.offline.labelling.reviews import review_responses
+from pinose.offline.llm.completions import Completer, LocalCompleter
+from pinose.offline.llm.nli import Nli
+from pinose.offline.llm.remote import Connection, RemoteCompleter
+
+Work = Callable[[Any], Any]
+
+
+class Runner(Protocol):
+    def __call__(self, stage: Callable[[], Work], chunks: Sequence[Any]) -> Iterable[Any]:
+        """Each chunk's result, once, in any order."""
+
+
+def run_here(stage: Callable[[], Work], chunks: Sequence[Any]) -> Iterator[Any]:
+    if chunks:
+        yield from map(stage(), chunks)
+
+
+_loaded: dict["Source", Backbone] = {}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model, and where it runs."""
+
+    name: str
+    device: str = "auto"
+    precision: str = "auto"
+    server: Connection | None = None
+
+    def backbone(self) -> Backbone:
+        """Stages that follow each other share a model, and a process holds only one at a time."""
+        if self not in _loaded:
+            _loaded.clear()
+            _loaded[self] = Backbone.load(self.name, device=self.device, precision=self.precision)
+        return _loaded[self]
+
+    def completer(self) -> Completer:
+        return RemoteCompleter(self.name, self.server) if self.server else LocalCompleter(self.backbone())
+
+
+def make_judge(kind: str, reviewer: Source, rounds: int, seed: int) -> Judge:
+    if kind == "llm":
+        return llm_judge(reviewer.completer(), rounds, seed)
+    return nli_judge(Nli(reviewer.name, reviewer.device)) if kind == "nli" else lexical_judge
+
+
+def sampling(sampler: Source, count: int, seed: int, greedy_first: bool) -> Work:
+    completer = sampler.completer()
+    return functools.partial(sample_responses, completer=completer, count=count, seed=seed, greedy_first=greedy_first)
+
+
+def reviewing(kind: str, reviewer: Source, rounds: int, seed: int) -> Work:
+    return functools.partial(review_responses, judge=make_judge(kind, reviewer, rounds, seed))
+
+
+def reading(model: Source, view: FeatureSpec) -> Work:
+    backbone = model.backbone()
+
+    def work(readings: list[TokenizedInput]) -> tuple[list[TokenizedInput], Tensor]:
+        return readings, extract(backbone, view, readings)
+
+    return work

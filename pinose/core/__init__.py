@@ -1,0 +1,1 @@
+"""Errors, requests and results, shared by every other part. Internal, and free of torch."""

@@ -1,0 +1,80 @@
+"""What a detector answers, in Python and over HTTP. Imports no torch."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+Status = Literal["scored", "skipped"]
+Verdict = Literal["likely_true", "uncertain", "likely_false"]
+Basis = Literal["knowledge", "context", "samples"]
+Support = Literal["supported", "contradicted", "not_found"]
+
+_VERDICT = "likely_false exactly when flagged. uncertain means that the model does not know. Null if skipped."
+_BASIS = "What the score rests on: the model's knowledge, the documents, or other answers from the upstream."
+_SUPPORT = "What the documents say of it. Null unless the basis is context."
+
+
+class Evidence(BaseModel):
+    """The passage that a sentence was checked against. Offsets count Unicode code points."""
+
+    source: Literal["context", "messages", "question"] = Field(description="The request's field that holds it.")
+    index: int = Field(description="Which document of context, or which message; 0 for the question.")
+    start: int
+    end: int
+
+
+class SentenceScore(BaseModel):
+    """The verdict on `response[start:end]`. Offsets count Unicode code points."""
+
+    start: int
+    end: int
+    status: Status
+    factuality: float | None
+    flagged: bool | None
+    skip_reason: str | None = None
+    verdict: Verdict | None = Field(default=None, description=_VERDICT)
+    basis: Basis | None = Field(default=None, description=_BASIS)
+    support: Support | None = Field(default=None, description=_SUPPORT)
+    evidence: Evidence | None = Field(default=None, description="Null unless the basis is context.")
+
+
+class Timing(BaseModel):
+    """Milliseconds spent waiting, generating and scoring."""
+
+    queue: float = 0.0
+    generate: float = 0.0
+    score: float = 0.0
+
+
+class Detection(BaseModel):
+    """The verdict on one response."""
+
+    status: Status
+    factuality: float | None = Field(description="The probability that the response is true; null if skipped.")
+    flagged: bool | None = Field(description="Whether factuality is below the threshold; null if skipped.")
+    verdict: Verdict | None = Field(default=None, description=_VERDICT)
+    basis: Basis | None = Field(default=None, description=_BASIS)
+    support: Support | None = Field(default=None, description=_SUPPORT)
+    threshold: float
+    response: str = Field(description="Exactly as sent, or as generated.")
+    generated: bool
+    skip_reason: str | None = Field(
+        description="empty, tool_call, code, reasoning, markup, refusal, greeting, question or not_a_claim."
+    )
+    sentences: list[SentenceScore] | None = Field(description="Null unless asked for.")
+    warnings: list[str]
+    model: str
+    probe: str
+    timing_ms: Timing
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class Failure(BaseModel):
+    """Stands in a batch's results for an item that could not be scored."""
+
+    status: Literal["error"] = "error"
+    error: ErrorDetail

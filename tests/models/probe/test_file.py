@@ -1,0 +1,58 @@
+import json
+
+import pytest
+import safetensors.torch
+import torch
+
+from benchmarks.random_weights import random_probe
+from pinose import ProbeError
+from pinose.models.probe.file import load_probe, save_probe, shipped_names
+from tests.tiny import backbone_of, plain_model
+
+
+@pytest.fixture
+def saved(tmp_path):
+    probe = random_probe(backbone_of(plain_model("llama")))
+    save_probe(probe, tmp_path / "mine.safetensors")
+    return probe, tmp_path / "mine.safetensors"
+
+
+def test_a_probe_comes_back_whole(saved):
+    probe, path = saved
+    loaded = load_probe(path)
+    assert loaded.model == probe.model and loaded.name.startswith("mine@")
+    for kind, head in probe.heads.items():
+        assert loaded.heads[kind].view == head.view
+        assert torch.equal(loaded.heads[kind].steps[0][0], head.steps[0][0])
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-5], lambda data: data[:-1] + b"\x01", lambda data: b"text " * 9]
+)
+def test_a_damaged_file_is_refused(saved, damage):
+    _, path = saved
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ProbeError, match="corrupt"):
+        load_probe(path)
+
+
+def test_other_safetensors_files_and_later_formats_are_refused(tmp_path):
+    for metadata, cause in [(None, "not a PiNose probe"), ({"pinose": json.dumps({"format_version": 2})}, "Upgrade")]:
+        safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "other", metadata)
+        with pytest.raises(ProbeError, match=cause):
+            load_probe(tmp_path / "other")
+
+
+@pytest.mark.parametrize(("other", "cause"), [({"seed": 1}, "other weights"), ({"num_hidden_layers": 2}, "2 layers")])
+def test_a_probe_fits_only_its_own_model(saved, other, cause):
+    probe, _ = saved
+    probe.check_fits(backbone_of(plain_model("llama").bfloat16(), precision="int8"))
+    with pytest.raises(ProbeError, match=cause):
+        probe.check_fits(backbone_of(plain_model("llama", **other)))
+
+
+def test_the_four_shipped_probes_load_and_pin_their_model():
+    assert shipped_names() == ["smollm2-1.7b", "smollm2-1.7b-paper", "smollm2-135m", "smollm2-360m"]
+    assert all(len(load_probe(name).model.revision) == 40 for name in shipped_names())
+    (paper,) = load_probe("smollm2-1.7b-paper").heads.values()
+    assert (paper.view.layers, paper.view.poolings, len(paper.steps)) == ((12,), ("last",), 2)

@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+from benchmarks.random_weights import random_probe
+from pinose.models.engine.detector import Detector, warm_up
+from pinose.models.engine.job import Engine
+from pinose.models.runtime.cuda.graphs import BUCKETS
+from pinose.models.runtime.generation import Generation, Sampling, finish
+from tests.tiny import ARCHITECTURES, backbone_of, distance, plain_model, plain_states, texts_of
+
+pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("float16", 0.01), ("bfloat16", 0.05)])
+def test_replayed_graphs_equal_the_plain_model(architecture, precision, tolerance):
+    model = plain_model(architecture)
+    backbone = backbone_of(model, "cuda", precision)
+    texts = texts_of(backbone)
+    for batch in (
+        texts,
+        texts[:1],
+        texts[::-1],
+        texts[1:2],
+    ):  # Each bucket is recorded, then given other text.
+        for text, states in zip(batch, backbone.states(batch, [2]), strict=True):
+            assert distance(states[0], plain_states(model, text, 2)) < tolerance
+    assert len(backbone.graphs.recordings) == 2
+
+
+def test_a_text_longer_than_any_bucket_runs_eagerly():
+    model = plain_model("llama")
+    backbone = backbone_of(model, "cuda")
+    text = ((1, 2), tuple(range(1, 201)) * 6)
+    assert distance(backbone.states([text], [2])[0][0], plain_states(model, text, 2)) < 1e-4
+    assert not backbone.graphs.recordings
+
+
+def test_a_model_that_cannot_be_recorded_runs_eagerly_with_a_log_line(caplog):
+    model = plain_model("llama")
+    backbone = backbone_of(model, "cuda")
+    backbone._blocks[0].register_forward_pre_hook(lambda *_: torch.ones(1, device="cuda").item() and None)
+    texts = texts_of(backbone)
+    for _ in range(2):
+        assert distance(backbone.states(texts, [2])[0][0], plain_states(model, texts[0], 2)) < 1e-4
+    assert caplog.text.count("runs eagerly") == 1
+
+
+def test_generation_on_the_gpu_equals_the_cpus():
+    made = []
+    for device in ("cpu", "cuda"):
+        backbone = backbone_of(plain_model("llama"), device)
+        generations = [Generation(backbone, text, Sampling(40)) for text in texts_of(backbone)]
+        finish(backbone, generations)
+        made.append([one.tokens for one in generations])
+    assert made[0] == made[1]
+
+
+def test_the_default_is_half_precision_warmed_up_and_the_same_in_a_batch():
+    backbone = backbone_of(plain_model("llama"), "auto", "auto")
+    assert (backbone.device.type, backbone.precision) in [("cuda", "bfloat16"), ("cuda", "float16")]
+    engine = Engine(backbone, random_probe(backbone))
+    warm_up(engine)
+    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(engine.probe.heads)
+    items = [{"question": "Who?" * (at % 3), "response": "Paris is big. " * (at + 1)} for at in range(12)]
+    detector = Detector(engine)
+    for item, together in zip(items, detector.detect_batch(items), strict=True):
+        assert together.factuality == pytest.approx(detector.detect(**item).factuality, abs=0.02)
+    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(engine.probe.heads)

@@ -1,0 +1,166 @@
+import csv
+import io
+import json
+import tracemalloc
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pinose import InputError
+from pinose.offline.labelling.corpus import Row, read_corpus
+from pinose.offline.tables import open_output, open_table
+
+ROWS = [
+    ("Who said “café, s'il vous plaît”?", 'A "guest";\nor two'),
+    ("Sodium?", "NA"),
+    ("Year?", "1945"),
+    ("Any?", "None"),
+]
+OBJECTS = [{"Prompt": question, "answer": response} for question, response in ROWS]
+
+
+def separated(separator=",", ending="\r\n", above=(), header=("question", "response")):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=ending, quoting=csv.QUOTE_ALL).writerows(
+        [*above, header, ROWS[0], [], ["", ""], *ROWS[1:]]
+    )
+    return text.getvalue()
+
+
+def workbook(*rows):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(data)
+    return data.getvalue()
+
+
+def read(tmp_path, name, data, **chosen):
+    (path := tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+    with open_table(path, ("response",), chosen) as table:
+        return [one.line if one.problem else (one.text("question"), one.text("response")) for one in table]
+
+
+FORMS = {
+    **{
+        f"{name}.csv": separated().encode(name)
+        for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252", "mac_roman")
+    },
+    "semicolons.csv": "sep=;\n" + separated(";"),
+    "tabs.txt": separated("\t", "\r", header=(" QUESTION ", "Answer")),
+    "titled.csv": separated(above=[["Answers"], ["Exported on Monday", ""], []]),
+    "lines.jsonl": "\n\n".join(map(json.dumps, OBJECTS)).replace('"1945"', "1945"),
+    "array.jsonl": json.dumps(OBJECTS, indent=2),
+    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}, indent=2),
+    "columns.json": json.dumps(dict(zip(("question", "response"), zip(*ROWS, strict=True), strict=True))),
+    "sheet.xlsx": workbook(
+        ["Title"], [], [None, "Question", "Answer"], *([None, q, int(r) if r.isdigit() else r] for q, r in ROWS)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_way_of_saving_reads_the_same(tmp_path, name):
+    assert read(tmp_path, name, FORMS[name]) == ROWS
+
+
+@pytest.mark.parametrize(("name", "header"), [("a.txt", ""), ("a.txt", "Statement\n"), ("a.csv", "statement\n")])
+def test_one_column_is_an_item_a_line_commas_and_all(tmp_path, name, header):
+    lines = ["Paris, France, is big.", '"Emma" is a novel.', "1945"]
+    assert read(tmp_path, name, header + "\n\n".join(lines)) == [("", line) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.csv", 'question,response\na,b\nc,"never closed\ne,"f"\n'),
+        ("a.csv", "question,response\na,b\nc,one, too many\ne,f\n"),
+        ("a.jsonl", '{"question": "a", "response": "b"}\n\n{"question": "c", \n{"question": "e", "response": "f"}'),
+    ],
+)
+def test_a_bad_row_is_reported_by_its_line_and_loses_no_other(tmp_path, name, data):
+    assert read(tmp_path, name, data) == [("a", "b"), 3, ("e", "f")]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("a.csv", "", "no header"),
+        ("a.csv", "Who?,Me\n", "no header"),
+        ("a.csv", "Title\nanswer,statement\na,b\n", "line 2: .* could each be the response"),
+        ("a.csv", "question,other\na,b\n", "no column for the response"),
+        ("a.json", '[{"response": "a"},\n{"response": ', "line 2: the JSON is broken"),
+        ("a.xlsx", FORMS["sheet.xlsx"][:500], "damaged"),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "save it as"),
+    ],
+    ids=range(7),
+)
+def test_an_ambiguous_or_broken_file_is_refused_with_its_cause(tmp_path, name, data, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, name, data)
+
+
+def test_flags_name_other_columns(tmp_path):
+    assert read(tmp_path, "a.csv", "Frage;answer;Antwort\na;b;c\n", question="frage", response="Antwort") == [
+        ("a", "c")
+    ]
+
+
+def test_corpora_take_the_authors_format_and_any_usual_label(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text(
+        "\n".join(json.dumps({"question": "q", "response": "r", "label": one}) for one in (True, 0, "Yes", "FALSE"))
+    )
+    assert read_corpus(path) == [Row("q", "r", True, 1), Row("q", "r", False, 0)] * 2
+    path.write_text('{"response": "r", "label": "maybe"}')
+    with pytest.raises(InputError, match="line 1: the label"):
+        read_corpus(path)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl"])
+@given(st.lists(st.text('ab,;"\t\n é', max_size=8).map("x{}x".format), min_size=2, max_size=5))
+def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
+    path = tmp_path_factory.getbasetemp() / f"written{suffix}"
+    with open_output(path, ["question", "response"]) as write:
+        for text in texts:
+            write({"question": text, "response": text})
+    with open_table(path, ("response",)) as table:
+        assert [one.text("response") for one in table] == texts
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
+def test_ten_times_the_rows_take_the_same_memory(tmp_path, name):
+    peaks = []
+    for count in (2000, 20_000):
+        with open_output(tmp_path / name, ["response"]) as write:
+            for at in range(count):
+                write({"response": f"Statement number {at} of a file that is long enough to matter."})
+        tracemalloc.start()
+        with open_table(tmp_path / name, ("response",)) as table:
+            assert sum(1 for _ in table) == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 2 * peaks[0]
+
+
+def test_score_keeps_every_row_and_column_and_writes_no_formula(pinose, detector, tmp_path):
+    (source := tmp_path / "in.csv").write_text(
+        "id,Status,question,answer\n007,new,Sum?,=1+1\n8,,Who?,\n9,,Who?,Me,too\n"
+    )
+    flags = ["score", source, "--probe", "smollm2-135m", "--device", "cpu"]
+    code, out, error = pinose(*flags)
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert code == 0 and "1 skipped, 1 in error" in error
+    assert [(row["id"], row["Status"], row["pinose_status"]) for row in rows] == [
+        ("007", "new", "scored"),
+        ("8", "", "skipped"),
+        ("9", "", "error"),
+    ]
+    assert rows[0]["factuality"] == pytest.approx(detector.detect("Sum?", "=1+1").factuality, abs=1e-3)
+    assert rows[2]["note"].startswith("line 4")
+    assert pinose(*flags, "-o", tmp_path / "out.csv")[0] == pinose(*flags, "-o", tmp_path / "out.xlsx")[0] == 0
+    assert ",'=1+1," in (tmp_path / "out.csv").read_text()
+    cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["D2"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
+    assert "would replace" in pinose(*flags, "-o", source)[2]
