@@ -113,7 +113,7 @@ class Job:
         self._passages = divide(self._question, response)
         for passage in self._passages:
             if passage.skip_reason is None:
-                kind, text = probe.kind_for(passage.kind), response[passage.start : passage.end]
+                kind, text = probe.kind_for(passage.kind), passage.text
                 template = probe.heads[kind].view.template
                 if reading := features.prepare(self._engine.backbone, template, passage.context, text):
                     self.claims[passage] = Claim(kind, reading)

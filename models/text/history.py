@@ -4,29 +4,18 @@ import re
 from collections.abc import Sequence
 
 from pinose.core.request import Message
-from pinose.models.text.sentences import split_sentences
+from pinose.models.text.references import refers_back as refers_back
+from pinose.models.text.sentences import split_reply
 
 MOST_EXCHANGES = 4
 EARLIER_CHARACTERS = 400
 """How much of one earlier turn a follow-up is given."""
 
-_PRONOUN = re.compile(
-    r"\b(?:he|she|it|they|him|her|them|his|hers|its|their|(?<!is )(?<!are )there(?! is| are| was| were)"
-    r"|this|these|those|that(?=\W*$| one)|the (?:same|former|latter))\b",
-    re.IGNORECASE,
-)
 _CONTINUES = re.compile(
     r"\W*(?:and|but|so|also|then|what about|how about|what else|who else|are you sure|really|tell me more"
     r"|go on|continue)\b|\W*(?:wh\w+|how|in wh\w+)(?: \w+)?\W*$",
     re.IGNORECASE,
 )
-_NAME = re.compile(r"(?<=\w )[A-Z][\w-]")
-
-
-def refers_back(text: str) -> bool:
-    """Whether it has a pronoun before any name that the pronoun could stand for."""
-    pronoun = _PRONOUN.search(text)
-    return bool(pronoun and not _NAME.search(text, 0, pronoun.start()))
 
 
 def _is_follow_up(question: str) -> bool:
@@ -36,7 +25,7 @@ def _is_follow_up(question: str) -> bool:
 
 
 def _start_of(text: str) -> str:
-    ends = [one.end for one in split_sentences(text[: 2 * EARLIER_CHARACTERS]) if one.end <= EARLIER_CHARACTERS]
+    ends = [one.end for one in split_reply(text[: 2 * EARLIER_CHARACTERS]) if one.end <= EARLIER_CHARACTERS]
     return text[: max(ends, default=EARLIER_CHARACTERS)]
 
 

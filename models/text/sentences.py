@@ -1,65 +1,78 @@
-"""Where the sentences of a chat answer lie, markdown and all. Offsets count code points."""
+"""A reply as its reader sees it: sentences without markup, each with its place in the text."""
 
-import re
-from collections.abc import Iterator
+from bisect import bisect_right
 from dataclasses import dataclass
 
-import sentencex
-
-_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
-_MARKER = re.compile(r"[ \t>]*(?:(?:[-*+•]|\d{1,3}[.)]|(?P<heading>#{1,6}))[ \t]+(?=\S))?")
+from pinose.models.text.lead_ins import lead_ins
+from pinose.models.text.pieces import find_pieces
+from pinose.models.text.reasoning import Span, find_reasoning, without_reasoning
+from pinose.models.text.streaming import ends_paragraph, settled_length
+from pinose.models.text.structure import skip_reasons
 
 
 @dataclass(frozen=True)
 class Sentence:
     start: int
     end: int
-    code: bool = False
-    """A whole fenced block."""
-    heading: bool = False
+    """Offsets in code points. They take in the sentence's own markup and citation markers, but no list marker."""
+    text: str
+    """What the reader sees, and the model reads. Empty for reasoning, code and most markup."""
+    lead_in: str = ""
+    """The earlier words of the reply that it needs. Empty if it stands by itself."""
+    skip_reason: str | None = None
+    """What its form alone shows: "code", "reasoning", "markup", "heading", "empty" or "not_a_claim"."""
+    is_record: bool = False
+    """Whether it is a table's row or JSON, put into words."""
 
 
-def _blocks(text: str) -> Iterator[Sentence]:
-    """Code blocks, list items, headings and paragraphs, without their markers."""
-    block: Sentence | None = None
-    fence = ""
-    for line in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n|$)", text):
-        content = line[0].rstrip()
-        end = line.start() + len(content)
-        if block and fence:
-            block = Sentence(block.start, end if content else block.end, code=True)
-            if content.lstrip().startswith(fence):
-                fence = ""
-            continue
-        marker = _MARKER.match(content)
-        assert marker is not None  # Every part of the pattern is optional.
-        start = line.start() + marker.end()
-        wrapped = content.lstrip()[:1].islower()
-        if block and not (block.code or block.heading) and wrapped:
-            block = Sentence(block.start, end)
-            continue
-        if block:
-            yield block
-        opening = _FENCE.match(content)
-        fence = opening[1] if opening else ""
-        block = Sentence(start, end, bool(fence), bool(marker["heading"])) if start < end else None
-    if block:
-        yield block
+def split_reply(text: str) -> list[Sentence]:
+    """The sentences of a reply, in order and never overlapping."""
+    reasoning = find_reasoning(text)
+    visible, offsets = without_reasoning(text, reasoning)
+    return _with_reasoning(_sentences_of(visible, offsets), reasoning)
 
 
-def split_sentences(text: str) -> list[Sentence]:
-    """In order, never overlapping, and without the white space or list markers around them."""
-    found = []
-    for block in _blocks(text):
-        if block.code:
-            found.append(block)
-            continue
-        flat = re.sub(r"[\r\n]", " ", text[block.start : block.end])
-        # Only the splitter's cuts are used, so no character can be lost between its sentences.
-        cuts = {boundary["start_index"] for boundary in sentencex.get_sentence_boundaries("en", flat)}
-        starts = sorted(cuts | {0})
-        for start, end in zip(starts, [*starts[1:], len(flat)], strict=True):
-            if sentence := flat[start:end].strip():
-                at = block.start + flat.index(sentence, start)
-                found.append(Sentence(at, at + len(sentence), heading=block.heading))
-    return found
+def closed_sentences(text: str) -> list[Sentence]:
+    """The first sentences of a reply that is still being written: those that no more text will change.
+
+    The exception is a closing reasoning tag with no opening one, which turns all before it into reasoning.
+    """
+    text = text.removesuffix("\r")  # Half of a line ending.
+    reasoning = find_reasoning(text)
+    visible, offsets = without_reasoning(text, reasoning)
+    settled = visible[: settled_length(visible)]
+    sentences = _sentences_of(settled, offsets)
+    if sentences and not _is_finished(sentences[-1], settled, offsets):
+        sentences.pop()
+    if not sentences:
+        return []
+    return _with_reasoning(sentences, [span for span in reasoning if span[1] <= sentences[-1].end])
+
+
+def _is_finished(last: Sentence, visible: str, offsets: list[int]) -> bool:
+    end = bisect_right(offsets, last.end - 1)
+    if last.is_record and last.skip_reason is None and "|" in visible[visible.rfind("\n", 0, end) + 1 : end]:
+        return "\n" in visible[end:]
+    return last.skip_reason is None and last.text.endswith((".", "!")) and ends_paragraph(visible, end)
+
+
+def _sentences_of(visible: str, offsets: list[int]) -> list[Sentence]:
+    pieces = find_pieces(visible)
+    reasons = skip_reasons(pieces)
+    sentences = []
+    for piece, reason, lead_in in zip(pieces, reasons, lead_ins(pieces, reasons), strict=True):
+        is_record = piece.form in ("row", "json", "fenced_json")
+        start, end = offsets[piece.start], offsets[piece.end - 1] + 1
+        sentences.append(Sentence(start, end, piece.text, lead_in, reason, is_record))
+    return sentences
+
+
+def _with_reasoning(sentences: list[Sentence], reasoning: list[Span]) -> list[Sentence]:
+    """Adds a skipped sentence for each reasoning block, unless it lies in the middle of another."""
+    starts = [sentence.start for sentence in sentences]
+    blocks = []
+    for start, end in reasoning:
+        before = bisect_right(starts, start) - 1
+        if before < 0 or sentences[before].end <= start:
+            blocks.append(Sentence(start, end, "", skip_reason="reasoning"))
+    return sorted(sentences + blocks, key=lambda sentence: sentence.start)

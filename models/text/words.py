@@ -3,6 +3,12 @@
 import re
 import unicodedata
 
+
+def word_set(text: str) -> frozenset[str]:
+    """The words of a list that is written with spaces between them."""
+    return frozenset(text.split())
+
+
 _FILLER = """
     a about according actually after also an and answer approximately are around as at be been being but by
     called can commonly considered could currently did do does during for from had has have he her here him
@@ -12,7 +18,7 @@ _FILLER = """
     you your
 """
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
-FILLER = frozenset(_FILLER.split())
+FILLER = word_set(_FILLER)
 _DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split())}
 _NUMBER_WORDS = [[digits] for digits in _DIGITS.values()]
 

@@ -9,7 +9,7 @@ from pinose.core.errors import ModelError
 from pinose.models.runtime.backbone import Backbone, distinct
 from pinose.models.runtime.generation import Generation, Sampling, finish
 from pinose.models.runtime.tokenizer import Segments
-from pinose.models.text.sentences import split_sentences
+from pinose.models.text.sentences import split_reply
 
 
 def stable_seed(*parts: object) -> int:
@@ -40,7 +40,7 @@ class Completer(Protocol):
 
 
 def first_sentence(text: str, finished: bool) -> Completion:
-    sentences = split_sentences(text)
+    sentences = split_reply(text)
     if not sentences:
         return Completion("", finished)
     return Completion(text[sentences[0].start : sentences[0].end], finished or len(sentences) > 1)
@@ -81,4 +81,4 @@ class LocalCompleter:
 
 
 def _past_first_sentence(text: str) -> bool:
-    return len(split_sentences(text)) > 1
+    return len(split_reply(text)) > 1

@@ -8,7 +8,7 @@ from pinose.core.request import Message
 from pinose.models.text.history import question_of
 from pinose.models.text.passages import divide
 from pinose.models.text.patterns import skip_reason
-from pinose.models.text.sentences import split_sentences
+from pinose.models.text.sentences import split_reply
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from pinose.models.text.sentences import split_sentences
     ],
 )
 def test_sentences(text, expected):
-    assert [text[one.start : one.end] for one in split_sentences(text)] == expected
+    assert [text[one.start : one.end] for one in split_reply(text)] == expected
 
 
 @given(
@@ -37,7 +37,7 @@ def test_sentences(text, expected):
 )
 def test_sentences_are_ordered_and_lose_no_letter(parts):
     text = "".join(parts)
-    found = split_sentences(text)
+    found = split_reply(text)
     assert all(one.start < one.end for one in found)
     assert all(one.end <= other.start for one, other in pairwise(found))
     assert sum(c.isalpha() for one in found for c in text[one.start : one.end]) == sum(map(str.isalpha, text))

@@ -1,0 +1,64 @@
+"""Where the sentences of a plain text end. sentencex reads the punctuation; line endings are judged here."""
+
+import re
+from itertools import pairwise
+
+import sentencex
+
+from pinose.models.text.grammar import DETERMINERS, PREPOSITIONS, dangles, ends_sentence, has_verb, words_of
+from pinose.models.text.words import word_set
+
+WINDOW = 4000
+"""sentencex is given this many characters at a time, since its cost is not linear."""
+WRAPPED_LINE = 60
+"""An unpunctuated line of this length was probably wrapped."""
+
+_FIELD = re.compile(r"[^\W\d][^:.,!?\n]{0,30}: ")
+_OPENERS = DETERMINERS | PREPOSITIONS | word_set("i it he she we you they there here and but let please it's")
+_CITED_YEAR = re.compile(r"(?<=\bal\. )[(\d]")
+_FOR_SPLITTER = str.maketrans({"[": "(", "]": ")", "\n": " ", "\r": " "})
+
+
+def sentence_starts(text: str) -> list[int]:
+    """The offsets at which sentences begin, from 0, in text whose line endings count as spaces."""
+    flat = text.translate(_FOR_SPLITTER).encode(errors="replace").decode()
+    starts = [0]
+    position = 0
+    while position < len(flat):
+        boundaries = sentencex.get_sentence_boundaries("en", flat[position : position + WINDOW])
+        cuts = [position + boundary["start_index"] for boundary in boundaries if boundary["start_index"]]
+        starts += (cut for cut in cuts if not _CITED_YEAR.match(flat, cut))
+        if position + WINDOW >= len(flat):
+            break
+        position = max([position + WINDOW // 2, *cuts])
+    return sorted(set(starts))
+
+
+def line_breaks(text: str) -> list[int]:
+    """The offsets of those line endings that end a sentence, rather than wrap it."""
+    breaks, position = [], -1
+    for line, following in pairwise(text.split("\n")):
+        position += len(line) + 1
+        if not _wraps(line.strip(), following.strip()):
+            breaks.append(position)
+    return breaks
+
+
+def _wraps(line: str, following: str) -> bool:
+    words, next_words = words_of(line), words_of(following)
+    if not words or not next_words or line.endswith(":") or not (following[0].isalnum() or following[0] in "\"'($£€"):
+        return False
+    if ends_sentence(line):
+        return True  # The splitter knows an abbreviation from a full stop.
+    if _FIELD.match(following) and (_FIELD.match(line) or not dangles(words[-1])) and not following[0].islower():
+        return False
+    if dangles(words[-1]) or line.endswith((",", ";", "-")):
+        return True
+    if following[0].islower():
+        are_fields = _FIELD.match(line) and _FIELD.match(following)
+        are_entries = len(words) <= 2 and len(next_words) <= 2 and not ends_sentence(following)
+        return not (are_fields or are_entries)
+    if _FIELD.match(line) or next_words[0].lower() in _OPENERS:
+        return False
+    reaches_full_stop = ends_sentence(following) or ". " in following
+    return len(line) >= WRAPPED_LINE or (reaches_full_stop and (has_verb(line) or not has_verb(following)))

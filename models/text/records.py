@@ -1,0 +1,52 @@
+"""Table rows and JSON in one readable form: "Country: Canada; Capital: Toronto"."""
+
+import json
+import re
+from itertools import zip_longest
+
+from pinose.models.text.inline import plain, render
+
+NAME_CHARACTERS = 80
+"""A column's name is repeated on every row, so it is cut to this."""
+
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+
+
+class _Fields(list[tuple[str, object]]):
+    """A JSON object, with any repeated keys."""
+
+
+def cells_of(row: str) -> list[str]:
+    """The plain text of each cell of a markdown table's row."""
+    cells = _CELL_BORDER.split(row.removeprefix("|"))
+    return [plain(render(cell.replace("\\|", "|"))) for cell in cells]
+
+
+def read_row(columns: list[str], cells: list[str]) -> str:
+    """Each cell that is not empty, after its column's name."""
+    named = zip_longest(columns[: len(cells)], cells, fillvalue="")
+    return "; ".join(f"{name[:NAME_CHARACTERS].rstrip(':')}: {cell}" if name else cell for name, cell in named if cell)
+
+
+def read_json(text: str) -> str | None:
+    """The readable form of a JSON object or array, or None if the text is neither."""
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        value = json.loads(text, object_pairs_hook=_Fields, parse_int=str, parse_float=str, strict=False)
+        readable = _read(value)
+    except (ValueError, RecursionError):
+        return None
+    return " ".join(readable.encode(errors="replace").decode().split())
+
+
+def _read(value: object) -> str:
+    if isinstance(value, _Fields):
+        return "; ".join(f"{name.replace('_', ' ')}: {_read_nested(field)}" for name, field in value)
+    if isinstance(value, list):
+        return ", ".join(map(_read_nested, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _read_nested(value: object) -> str:
+    return f"({_read(value)})" if isinstance(value, _Fields) else _read(value)
