@@ -1,99 +1,164 @@
-"""Records from JSON and JSON Lines."""
+"""Records from JSON and JSON Lines, read by `json` and, for an array of any length, by ijson."""
 
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+import ijson
 
 from pinose.core.errors import InputError
-from pinose.offline.tables.records import Number, Record, as_text, find_roles
+from pinose.offline.tables.cells import Number, as_text, is_chat
+from pinose.offline.tables.columns import Chosen, find_roles
+from pinose.offline.tables.records import Record
+from pinose.offline.tables.text import TextFile
+
+DEEPEST_NESTING = 100
 
 _DECODER = json.JSONDecoder(parse_float=Number, parse_constant=lambda _: None)
-_BETWEEN = re.compile(r"[\s,\ufeff\x1a]*")
-_CHUNK = 1 << 16
+_BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
-def _record(line: int, value: object, chosen: Mapping[str, str], bare: str) -> Record:
+def json_source(file: TextFile, chosen: Chosen, bare: str) -> Callable[[], Iterator[Record]]:
+    """Chooses a reader by the content, not the name. `bare` is the role of a row that is only a string."""
+    if file.start().startswith("[") and _is_one_array(file):
+        return lambda: _item_records(map(_spelt, _array_items(file)), chosen, bare)
+    if _is_json_lines(file):
+        return lambda: _line_records(file, chosen, bare)
+    records = _document_records("".join(file.lines()), chosen, bare)
+    return lambda: iter(records)
+
+
+def _record(number: int, unit: str, value: object, chosen: Chosen, bare: str) -> Record:
+    if _is_too_deep(value):
+        return Record(number, {}, {}, "the row is nested too deeply", unit)
     if isinstance(value, str | int | float):
-        return Record(line, {bare: value}, {bare: bare})
+        return Record(number, {bare: value}, {bare: bare}, None, unit)
+    if is_chat(value):
+        return Record(number, {"messages": value}, {"messages": "messages"}, None, unit)
     if not isinstance(value, dict):
-        return Record(line, {"unread": as_text(value)}, {}, "the row is not a JSON object")
+        return Record(number, {"unread": as_text(value)}, {}, "the row is not a JSON object", unit)
     try:
-        return Record(line, value, find_roles(value, chosen))
+        return Record(number, value, find_roles(value, chosen), None, unit)
     except InputError as error:
-        return Record(line, value, {}, str(error))
+        return Record(number, value, {}, str(error), unit)
 
 
-def _lines(file: TextIO, chosen: Mapping[str, str], bare: str) -> Iterator[Record]:
-    for number, line in enumerate(file, 1):
-        if text := line.strip().strip("\ufeff\x1a").removesuffix(","):
-            try:
-                value = _DECODER.decode(text)
-            except (ValueError, RecursionError) as error:
-                yield Record(number, {"unread": text}, {}, f"the line is not JSON: {getattr(error, 'msg', 'too deep')}")
-            else:
-                yield _record(number, value, chosen, bare)
+def _is_too_deep(value: object, depth: int = 0) -> bool:
+    """Whether writing it out again could overflow the stack."""
+    if not isinstance(value, list | dict):
+        return False
+    members = value.values() if isinstance(value, dict) else value
+    return depth >= DEEPEST_NESTING or any(_is_too_deep(member, depth + 1) for member in members)
 
 
-def _stream(file: TextIO) -> Iterator[tuple[int, Any]]:
-    """The items of one array, or values one after another, each with its line. Reads a little at a time."""
-    text, at, line = file.read(_CHUNK), 0, 1
-    if in_array := text.lstrip().startswith("["):
-        text = text.replace("[", " ", 1)
-    while True:
-        gap = _BETWEEN.match(text, at)
-        start = gap.end() if gap else at
-        if in_array and text[start : start + 1] == "]":
-            line, at, in_array = line + text.count("\n", at, start), start + 1, False
+def _item_records(rows: Iterable[object], chosen: Chosen, bare: str, first: int = 1) -> Iterator[Record]:
+    for number, row in enumerate(rows, first):
+        yield _record(number, "item", row, chosen, bare)
+
+
+def _cause(error: Exception) -> str:
+    return error.msg if isinstance(error, json.JSONDecodeError) else "too deep, or a number is too long"
+
+
+def _is_json_lines(file: TextFile) -> bool:
+    """Whether one of the first lines is a row by itself. Any other may be the broken one."""
+    first = [line.strip() for line in itertools.islice(filter(str.strip, file.lines()), 3)]
+    if len(first) < 2 or first[0] == "{":
+        return False
+    return any(map(_is_whole_row, first[:1] if first[0].startswith("[") else first))
+
+
+def _is_whole_row(line: str) -> bool:
+    try:
+        value = json.loads(line.removesuffix(","))
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(value, dict | str) or is_chat(value)
+
+
+def _line_records(file: TextFile, chosen: Chosen, bare: str) -> Iterator[Record]:
+    for number, line in enumerate(file.lines(), 1):
+        text = line.strip().removesuffix(",")
+        if not text:
             continue
         try:
-            value, end = _DECODER.raw_decode(text, start)
-            failure = None
+            value = _DECODER.decode(text)
         except (ValueError, RecursionError) as error:
-            value, end, failure = None, len(text), error
-        if end == len(text) and (more := file.read(max(_CHUNK, len(text) - at))):
-            text, at = text[at:] + more, 0
-            continue
-        if start == len(text) and not in_array:
-            return
-        if failure:
-            line += text.count("\n", at, getattr(failure, "pos", start))
-            raise InputError(f"line {line}: the JSON is broken or cut short ({getattr(failure, 'msg', 'too deep')})")
-        yield line + text.count("\n", at, start), value
-        line, at = line + text.count("\n", at, end), end
+            yield Record(number, {"unread": text}, {}, f"the line is not JSON: {_cause(error)}")
+        else:
+            yield _record(number, "line", value, chosen, bare)
 
 
-def _unwrapped(value: object, chosen: Mapping[str, str]) -> list[Any]:
-    """The rows in {"data": [...]}, or in an object of equally long columns; else the value itself."""
-    if not isinstance(value, dict) or not value:
-        return [value]
-    lists = [one for one in value.values() if isinstance(one, list)]
-    roles = find_roles(value, chosen)
-    texts = [value[roles[role]] for role in ("question", "response") if role in roles]
-    if any(not isinstance(one, list) for one in texts):
-        return [value]
-    if len(value) > 1 and texts and len(lists) == len(value) and len(set(map(len, lists))) == 1:
-        return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
-    return lists[0] if len(lists) == 1 else [value]
+def _array_items(file: TextFile) -> Iterator[Any]:
+    items = ijson.sendable_list()
+    parser = ijson.items_coro(items, "item")
+    for block in file.blocks():
+        parser.send(block.encode())
+        yield from items
+        items.clear()
+    parser.close()
+    yield from items
 
 
-def _is_whole_value(line: str) -> bool:
+def _is_one_array(file: TextFile) -> bool:
+    """Whether ijson can read it. `json` reads the rest, such as the NaN that Python writes, or says what is broken."""
     try:
-        return isinstance(json.loads(line.strip().removesuffix(",")), dict | str)
-    except (ValueError, RecursionError):
+        return not any(map(_is_too_deep, _array_items(file)))
+    except (ijson.JSONError, ValueError, ArithmeticError):
         return False
 
 
-def json_records(file: TextIO, chosen: Mapping[str, str], bare: str) -> Iterator[Record]:
-    """By content, not by name. `bare` is the role of a row that is only a string."""
-    in_array = file.read(_CHUNK).lstrip().startswith("[")
-    file.seek(0)
-    first = [] if in_array else list(itertools.islice(filter(str.strip, file), 3))
-    file.seek(0)
-    if len(first) > 1 and first[0].strip() != "{" and any(map(_is_whole_value, first)):
-        yield from _lines(file, chosen, bare)
-        return
-    for line, value in _stream(file):
-        for row in [value] if in_array else _unwrapped(value, chosen):
-            yield _record(line, row, chosen, bare)
+def _spelt(value: object) -> object:
+    """A value from ijson, with its decimals as `json` gives them here."""
+    if isinstance(value, Decimal):
+        return Number(str(value))
+    if isinstance(value, list):
+        return [_spelt(member) for member in value]
+    if isinstance(value, dict):
+        return {key: _spelt(member) for key, member in value.items()}
+    return value
+
+
+def _document_records(text: str, chosen: Chosen, bare: str) -> list[Record]:
+    records: list[Record] = []
+    for line, value in _values(text):
+        rows = _rows_in(value, chosen)
+        if rows is None:
+            records.append(_record(line, "line", value, chosen, bare))
+        else:
+            records += _item_records(rows, chosen, bare, first=len(records) + 1)
+    return records
+
+
+def _values(text: str) -> Iterator[tuple[int, object]]:
+    """One JSON value, or several in a row as jq prints them, each with its line."""
+    line, start, position = 1, 0, 0
+    while (gap := _BETWEEN_VALUES.match(text, position)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        try:
+            value, position = _DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            line += text.count("\n", start, getattr(error, "pos", start))
+            raise InputError(f"line {line}: the JSON is broken or cut short ({_cause(error)})") from None
+        yield line, value
+
+
+def _rows_in(value: object, chosen: Chosen) -> list[Any] | None:
+    """The rows in an array, under one key, or in equally long columns. None if the value is itself a row."""
+    if isinstance(value, list):
+        return value
+    if not isinstance(value, dict):
+        return None
+    roles = find_roles(value, chosen)
+    subjects = [value[roles[role]] for role in ("question", "response", "messages") if role in roles]
+    if any(is_chat(subject) or not isinstance(subject, list) for subject in subjects):
+        return None
+    lists = [member for member in value.values() if isinstance(member, list)]
+    is_columns = subjects and len(lists) == len(value) > 1 and len(set(map(len, lists))) == 1
+    if is_columns:
+        return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
+    return lists[0] if len(lists) == 1 else None

@@ -1,35 +1,43 @@
 """Opens a user's file as records: CSV, TSV, JSON, JSON Lines, xlsx or plain text."""
 
-import codecs
 import dataclasses
+import functools
 import itertools
 import re
 import shutil
 import tempfile
-import warnings
-import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
-from xml.etree.ElementTree import ParseError
 
 from pinose.core.errors import InputError
-from pinose.offline.tables import grids
-from pinose.offline.tables.encodings import detect_encoding
-from pinose.offline.tables.objects import json_records
-from pinose.offline.tables.records import NAMES, Record
+from pinose.offline.progress import say
+from pinose.offline.tables.cells import as_list, is_chat
+from pinose.offline.tables.columns import NAMES, Chosen
+from pinose.offline.tables.grids import GridRow, grid_records
+from pinose.offline.tables.headers import ROWS_SEEN, find_header, known_names, no_header
+from pinose.offline.tables.objects import json_source
+from pinose.offline.tables.records import Record
+from pinose.offline.tables.separated import NO_SEPARATOR, SEPARATORS, separated_rows
+from pinose.offline.tables.sheets import open_sheet, sheet_rows
+from pinose.offline.tables.text import TextFile, text_file
 
 _Source = Callable[[], Iterator[Record]]
+_Tell = Callable[[str], None]
+
+_ZIP_START = b"PK\x03\x04"
+_OTHER_FORMATS = {b"\xd0\xcf\x11\xe0": "an older Office", b"%PDF": "a PDF", b"PAR1": "a Parquet", b"\x1f\x8b": "a gzip"}
+_JSON_START = re.compile(r'\{\s*"|\[\s*[{"]')
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """Rows are read from the file as they are asked for, so a large one takes no more memory."""
+    """A file's rows, which are read as they are asked for."""
 
     path: Path
     columns: list[str]
     roles: frozenset[str]
+    """The roles that have a column. A file of chats has `messages`, and need not have `response`."""
     row_count: int
     _source: _Source
 
@@ -42,7 +50,7 @@ class Table:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.path}, line {record.line}: {str(error).rstrip('.')}.") from None
+            raise InputError(f"{self.path}, {record.place}: {str(error).rstrip('.')}.") from None
 
 
 @contextmanager
@@ -51,25 +59,32 @@ def open_table(
     needs: Sequence[str],
     chosen: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
+    ignored: Collection[str] = (),
 ) -> Iterator[Table]:
-    """`needs` are the roles that must have a column; the items of a plain list take the first of them.
+    """Checks the whole file, and says once on standard error what it had to guess or pass over.
 
-    `chosen` maps roles to the columns that the user named.
+    `needs` are the roles that must have a column; the items of a plain list take the first of them. Chats meet a
+    need for `response`, so read rows with `Record.request`. `chosen` maps roles to the columns that the user named.
+    The `ignored` roles get no column.
     """
     named = {role: name for role, name in (chosen or {}).items() if name}
+    columns: Chosen = {**dict.fromkeys(ignored), **named}
+
+    @functools.cache
+    def tell(note: str) -> None:
+        say(f"{path}: {note}.")
+
     with ExitStack() as stack:
         try:
-            table = _survey(path, _source(stack, path, named, (*needs, "response")[0], encoding))
-            for role in (*named, *needs):
-                if role not in table.roles:
-                    wanted = repr(named[role]) if role in named else f"for the {role} ({', '.join(NAMES[role][:4])})"
-                    raise InputError(f"it has no column {wanted}; its columns are {', '.join(table.columns[:20])}")
-        except (InputError, UnicodeError) as error:
+            bare = needs[0] if needs else "response"
+            table = _survey(path, _source(stack, path, columns, bare, encoding, tell))
+            _check_roles(table, needs, named)
+        except InputError as error:
             raise InputError(f"Cannot read {path}: {error}.") from None
+        except UnicodeError as error:
+            raise InputError(f"Cannot read {path}: {error}; name its encoding with --encoding.") from None
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except (zipfile.BadZipFile, ParseError, KeyError, EOFError):
-            raise InputError(f"Cannot read {path}: it is a damaged xlsx file, or another kind of archive.") from None
         yield table
 
 
@@ -77,89 +92,91 @@ def _survey(path: Path, source: _Source) -> Table:
     """One quick pass, so that a broken file is refused before any slow work."""
     columns: dict[str, None] = {}
     roles: set[str] = set()
-    count, problem = 0, None
+    row_count = 0
+    first_problem = None
     for record in source():
+        row_count += 1
         columns |= dict.fromkeys(record.cells)
         roles |= record.roles.keys()
-        count += 1
-        problem = problem or (record.problem and f"line {record.line}: {record.problem}")
-    if not count or (problem and not roles):
-        raise InputError(problem or "it has no rows")
-    return Table(path, list(columns), frozenset(roles), count, source)
+        if record.problem:
+            first_problem = first_problem or f"{record.place}: {record.problem}"
+        elif "messages" not in roles and is_chat(as_list(record.value("question"))):
+            roles.add("messages")
+    if not row_count or (first_problem and not roles):
+        raise InputError(first_problem or "it has no rows")
+    return Table(path, list(columns), frozenset(roles), row_count, source)
 
 
-def _source(stack: ExitStack, path: Path, named: Mapping[str, str], bare: str, encoding: str | None) -> _Source:
+def _check_roles(table: Table, needs: Sequence[str], named: Mapping[str, str]) -> None:
+    present = f"its columns are {', '.join(table.columns[:20])}"
+    for role, name in named.items():
+        if role not in table.roles:
+            raise InputError(f"it has no column {name!r}; {present}")
+    for role in needs:
+        is_in_chats = role == "response" and "messages" in table.roles
+        if role not in table.roles and not is_in_chats:
+            raise InputError(f"it has no column for the {role} ({', '.join(NAMES[role][:4])}); {present}")
+
+
+def _source(stack: ExitStack, path: Path, chosen: Chosen, bare: str, encoding: str | None, tell: _Tell) -> _Source:
+    """A function that reads the records from the start, in whichever format the file is."""
     suffix = path.suffix.lower()
-    if not path.is_file():  # A pipe can be read only once.
-        copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
-        with path.open("rb") as pipe, copy.open("wb") as target:
-            shutil.copyfileobj(pipe, target)
-        path = copy
+    if not path.is_file():
+        path = _copy_of_pipe(stack, path)
     raw = stack.enter_context(path.open("rb"))
-    if raw.read(4) == b"PK\x03\x04":
-        return _workbook(stack, raw, named)
-    try:
-        encoding = codecs.lookup(encoding).name if encoding else detect_encoding(path)
-    except LookupError:
-        raise InputError(f"there is no encoding called '{encoding}'") from None
-    file = stack.enter_context(path.open(encoding=encoding, errors="surrogateescape", newline=""))
+    signature = raw.read(4)
+    if signature == _ZIP_START:
+        sheet, header = stack.enter_context(open_sheet(raw, chosen, bare))
+        return lambda: grid_records(sheet_rows(sheet), header, chosen, tell)
+    for start, kind in _OTHER_FORMATS.items():
+        if signature.startswith(start):
+            raise InputError(f"it is {kind} file; save it as xlsx, CSV or JSON Lines")
+    file = text_file(path, encoding, tell)
+    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(file.start()):
+        return json_source(file, chosen, bare)
+    return _text_source(file, suffix in (".csv", ".tsv"), chosen, bare, tell)
 
-    def rewound() -> TextIO:
-        file.seek(0)
-        return file
 
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(?:\{\s*"|\[\s*[{"])', file.read(4096)):
-        return lambda: json_records(rewound(), named, bare)
+def _copy_of_pipe(stack: ExitStack, path: Path) -> Path:
+    """A pipe can be read only once."""
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
+    with path.open("rb") as pipe, copy.open("wb") as target:
+        shutil.copyfileobj(pipe, target)
+    return copy
+
+
+def _text_source(file: TextFile, is_csv: bool, chosen: Chosen, bare: str, tell: _Tell) -> _Source:
+    """A table if it has a header; otherwise, unless it is named as CSV, an item a line."""
+    layout = _layout(file, chosen, may_be_list=not is_csv)
+    if layout is None and is_csv:
+        raise no_header(bare)
+    if layout is None:
+        return lambda: (Record(row.line, {bare: row.cells[0]}, {bare: bare}) for row in _lines(file))
+    separator, header = layout
+    if len(header.cells) > 1:
+        return lambda: grid_records(separated_rows(file.lines(), separator), header, chosen, tell)
+    if is_csv:
+        return lambda: grid_records(separated_rows(file.lines(), NO_SEPARATOR), header, chosen, tell)
+    return lambda: grid_records(_lines(file), header, chosen, tell)
+
+
+def _layout(file: TextFile, chosen: Chosen, may_be_list: bool) -> tuple[str, GridRow] | None:
+    """The separator that gives the first header of several columns, or else of one, and that header."""
     layouts = []
-    for separator in grids.SEPARATORS:
-        top = list(itertools.islice(grids.separated_rows(rewound(), separator), grids.HEADER_WITHIN))
-        if header := grids.find_header(top, named):
-            layouts.append((grids.known_names(header.cells, named), len(header.cells), separator, header))
-    if not layouts:
-        if suffix in (".csv", ".tsv"):
-            raise _no_header(bare)
-        return lambda: _list_items(rewound(), bare, 0, bare)
-    _, width, separator, header = max(layouts, key=lambda layout: layout[:2])
-    names, roles = grids.column_names(header, named)
-    if width == 1:  # With one column, a comma is only a comma.
-        return lambda: _list_items(rewound(), names[0], header.line, next(iter(roles)), suffix in (".csv", ".tsv"))
-    return lambda: grids.grid_records(grids.separated_rows(rewound(), separator), header, names, roles)
+    for separator in SEPARATORS:
+        filled = (row for row in separated_rows(file.lines(), separator) if row.width)
+        top = list(itertools.islice(filled, ROWS_SEEN))
+        if header := find_header(top, chosen, may_be_list):
+            layouts.append((separator, header))
+
+    def rank(layout: tuple[str, GridRow]) -> tuple[bool, int, int, int]:
+        header = layout[1]
+        return header.width == 1, header.line, -known_names(header, chosen), -len(header.cells)
+
+    return min(layouts, key=rank, default=None)
 
 
-def _no_header(role: str) -> InputError:
-    return InputError(
-        f"lines 1 to {grids.HEADER_WITHIN} hold no header with a column such as {', '.join(NAMES[role][:3])}; "
-        f"add one, or name yours with --{role}-column"
-    )
-
-
-def _list_items(file: TextIO, name: str, after: int, role: str, quoted: bool = False) -> Iterator[Record]:
-    if quoted:
-        rows = grids.separated_rows(file, "\x1f")
-    else:
-        rows = (grids.GridRow(number, [line]) for number, line in enumerate(file, 1))
-    for row in rows:
-        if row.line > after and (text := "".join(row.cells).strip().strip("\ufeff\x1a")):
-            yield Record(row.line, {name: text}, {role: name}, row.problem)
-
-
-def _workbook(stack: ExitStack, raw: BinaryIO, named: Mapping[str, str]) -> _Source:
-    import openpyxl
-
-    with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which are not read.
-        book = openpyxl.load_workbook(raw, read_only=True, data_only=True)
-    stack.callback(book.close)
-    found = [
-        (sheet, header)
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-        and (header := grids.find_header(list(itertools.islice(grids.sheet_rows(sheet), grids.HEADER_WITHIN)), named))
-    ]
-    if not found:
-        raise _no_header("response")
-    if len(found) > 1:
-        titles = " and ".join(repr(sheet.title) for sheet, _ in found)
-        raise InputError(f"the sheets {titles} each hold a table; save the one that you want as its own file")
-    ((sheet, header),) = found
-    names, roles = grids.column_names(header, named)
-    return lambda: grids.grid_records(grids.sheet_rows(sheet), header, names, roles)
+def _lines(file: TextFile) -> Iterator[GridRow]:
+    for number, line in enumerate(file.lines(), 1):
+        if line.strip():
+            yield GridRow(number, [line.strip()])

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from pinose.core.errors import InputError
 from pinose.core.files import replacing
-from pinose.offline.tables.records import as_text
+from pinose.offline.tables.cells import as_text
 
 Write = Callable[[Mapping[str, Any]], object]
 

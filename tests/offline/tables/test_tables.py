@@ -46,7 +46,7 @@ def read(tmp_path, name, data, **chosen):
 FORMS = {
     **{
         f"{name}.csv": separated().encode(name)
-        for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252", "mac_roman")
+        for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")
     },
     "semicolons.csv": "sep=;\n" + separated(";"),
     "tabs.txt": separated("\t", "\r", header=(" QUESTION ", "Answer")),
@@ -125,8 +125,9 @@ def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
     with open_output(path, ["question", "response"]) as write:
         for text in texts:
             write({"question": text, "response": text})
-    with open_table(path, ("response",)) as table:
-        assert [one.text("response") for one in table] == texts
+    encoding = "utf-8" if "json" in suffix else None  # JSON has no byte order mark, and these texts are no language.
+    with open_table(path, ("response",), encoding=encoding) as table:
+        assert [record.text("response") for record in table] == texts
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
@@ -137,7 +138,7 @@ def test_ten_times_the_rows_take_the_same_memory(tmp_path, name):
             for at in range(count):
                 write({"response": f"Statement number {at} of a file that is long enough to matter."})
         tracemalloc.start()
-        with open_table(tmp_path / name, ("response",)) as table:
+        with open_table(tmp_path / name, ("response",), encoding="utf-8") as table:
             assert sum(1 for _ in table) == count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()

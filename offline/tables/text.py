@@ -1,0 +1,69 @@
+"""A user's file as text."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import charset_normalizer
+
+from pinose.core.errors import InputError
+
+_ENCODINGS = [
+    "ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be",
+    "cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5",
+]  # fmt: skip
+"""Unicode, and Windows' code page for each script. Other Latin ones would often be taken for the far commoner 1252."""
+
+_BLOCK_CHARACTERS = 1 << 16
+_BYTE_ORDER_MARK = "\ufeff"
+_DOS_END_OF_FILE = "\x1a"
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """Each method reads the file anew. Bytes that a named encoding lacks spoil only their own cell."""
+
+    path: Path
+    encoding: str
+
+    def _open(self) -> TextIO:
+        return self.path.open(encoding=self.encoding, errors="surrogateescape", newline="")
+
+    def lines(self) -> Iterator[str]:
+        """The lines with their endings, without the marks that stand between files that were joined."""
+        with self._open() as file:
+            for line in file:
+                yield line.strip(_BYTE_ORDER_MARK + _DOS_END_OF_FILE) or "\n"
+
+    def blocks(self) -> Iterator[str]:
+        """The text in pieces of a bounded size, however long its lines are."""
+        with self._open() as file:
+            yield file.read(1).removeprefix(_BYTE_ORDER_MARK) + file.read(_BLOCK_CHARACTERS)
+            while block := file.read(_BLOCK_CHARACTERS):
+                yield block
+
+    def start(self) -> str:
+        """The text's beginning, from its first visible character."""
+        return next(self.blocks()).lstrip()
+
+
+def text_file(path: Path, encoding: str | None, tell: Callable[[str], None]) -> TextFile:
+    """The file in the encoding that the user named, or else that charset-normalizer finds. `tell` hears of a guess."""
+    if encoding:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise InputError(f"there is no encoding called '{encoding}'") from None
+        return TextFile(path, encoding)
+    match = charset_normalizer.from_path(
+        path,
+        cp_isolation=_ENCODINGS,
+        threshold=1.0,  # Under the default, a file that is rich in symbols is read against its byte order mark.
+        preemptive_behaviour=False,  # "charset=..." in a cell says nothing of the file.
+    ).best()
+    if match is None:
+        raise InputError("it is not text in a known encoding; save it as UTF-8 or xlsx, or give --encoding")
+    if not match.bom and match.encoding not in ("ascii", "utf_8"):
+        tell(f"its encoding is guessed to be {match.encoding}; if letters come out wrong, name it with --encoding")
+    return TextFile(path, match.encoding)
