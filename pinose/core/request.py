@@ -1,6 +1,6 @@
 """What may be asked of a detector, checked the same way in Python and over HTTP. Imports no torch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -126,12 +126,19 @@ def parse(model: type[_Model], data: bytes | Mapping[str, Any] | object) -> _Mod
             return model.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
         return model.model_validate(dict(data) if isinstance(data, Mapping) else data)
     except ValidationError as error:
-        problems = []
-        for problem in error.errors(include_input=False, include_url=False)[:3]:
-            # A union's branches show in the path as their types, which mean nothing to the sender.
-            path = [str(part)[:40] for part in problem["loc"] if "[" not in str(part) and not str(part).endswith("str")]
-            if problem["type"] == "extra_forbidden":
-                problems.append(f"unknown field '{str(problem['loc'][-1])[:40]}'")
-            else:
-                problems.append(": ".join(filter(None, [".".join(path), problem["msg"].removeprefix("Value error, ")])))
-        raise InputError(f"Bad request: {'; '.join(problems)}.") from None
+        raise bad_request(error.errors(include_input=False, include_url=False)) from None
+
+
+def bad_request(problems: Sequence[Mapping[str, Any]]) -> InputError:
+    """Sums up the first few of pydantic's validation errors in one message."""
+    return InputError(f"Bad request: {'; '.join(map(_describe, problems[:3]))}.")
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    steps = [str(step) for step in problem["loc"]]
+    if problem["type"] == "extra_forbidden":
+        return f"unknown field '{steps[-1][:40]}'"
+    # A union's branches show in the path as their types, which mean nothing to the sender.
+    path = ".".join(step[:40] for step in steps if "[" not in step and not step.endswith("str"))
+    cause: str = problem["msg"].removeprefix("Value error, ")
+    return f"{path}: {cause}" if path else cause
