@@ -19,8 +19,8 @@ from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation, Sampling
 from pinose.models.runtime.tokenizer import Segments
 from pinose.models.text.history import question_of
+from pinose.models.text.language import mostly_not_latin
 from pinose.models.text.passages import Passage, divide, main_reason
-from pinose.models.text.patterns import mostly_not_latin
 
 ANSWER_TOKENS = 96
 CHAT_TOKENS = 512

@@ -67,9 +67,3 @@ def skip_reason(sentence: str, question: str = "", alone: bool = True) -> str | 
     if _ASSENT.fullmatch(plain) and not (alone and question.rstrip().endswith("?")):
         return "greeting"
     return "question" if _QUESTION.fullmatch(plain) or _REQUEST.fullmatch(plain) else None
-
-
-def mostly_not_latin(text: str) -> bool:
-    letters = [character for character in text if character.isalpha()]
-    latin = sum(letter.isascii() or unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
-    return latin < len(letters) / 2

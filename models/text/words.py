@@ -25,8 +25,9 @@ _NUMBER_WORDS = [[digits] for digits in _DIGITS.values()]
 
 def words(text: str) -> list[str]:
     """Lower-case words without accents, markup tags or thousands separators; small numbers as digits."""
-    text = unicodedata.normalize("NFKD", re.sub(r"</?\w+[^<>]*>|(?<=\d),(?=\d{3})", "", text).casefold())
-    text = "".join(character for character in text if not unicodedata.combining(character))
+    text = unicodedata.normalize("NFKD", re.sub(r"</?\w[^<>]*>|(?<=\d),(?=\d{3})", "", text).casefold())
+    if not text.isascii():
+        text = "".join(character for character in text if not unicodedata.combining(character))
     return [_DIGITS.get(word, word) for word in re.findall(r"\d+\.\d+|[^\W_]+", text)]
 
 

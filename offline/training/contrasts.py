@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pinose.models.text.history import refers_back
+from pinose.models.text.references import refers_back
 from pinose.models.text.words import content_words, key_words, words
 from pinose.offline.labelling.corpus import Row
 from pinose.offline.llm.completions import stable_seed

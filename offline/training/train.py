@@ -14,7 +14,7 @@ from pinose.models.engine.job import Extractor
 from pinose.models.probe.features import FeatureSpec, TokenizedInput, prepare
 from pinose.models.probe.probe import Head, Kind, ModelSpec, Probe
 from pinose.models.runtime.backbone import Backbone
-from pinose.models.text.patterns import mostly_not_latin
+from pinose.models.text.language import mostly_not_latin
 from pinose.offline.labelling.corpus import Row
 from pinose.offline.llm.completions import stable_seed
 from pinose.offline.progress import say
