@@ -1,27 +1,24 @@
 """Clients for a running server. They import no torch."""
 
 import json
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self, TypeVar, Unpack
 
 import httpx
-import tenacity
-from pydantic import TypeAdapter, ValidationError
+from httpx_retries import Retry
+from pydantic import BaseModel, ValidationError
 
-from pinose.core import retries as retrying
+from pinose.core.chunks import chunks
 from pinose.core.errors import InputError, PinoseError
 from pinose.core.request import Options
 from pinose.core.result import Detection, ErrorDetail, Failure
+from pinose.core.retries import client_settings, policy
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 BATCH_ITEMS = 32
 
-_Result = TypeVar("_Result")
-_Call = Generator[tuple[str, bytes], httpx.Response, _Result]
-"""A call's logic without its waiting, so both clients share it: it yields requests and is sent replies."""
-
-_DETECTION = TypeAdapter(Detection)
-_RESULTS = TypeAdapter(dict[str, list[Detection | Failure]])
+_Reply = TypeVar("_Reply", bound=BaseModel)
 
 
 class ServiceError(PinoseError):
@@ -32,6 +29,14 @@ class ServiceError(PinoseError):
         self.code, self.status = code, status
 
 
+class _Batch(BaseModel):
+    results: list[Detection | Failure]
+
+
+def _retry(retries: int) -> Retry:
+    return policy(retries, statuses=(429, 503), errors=(httpx.ConnectError,))
+
+
 def _encode(body: object) -> bytes:
     try:
         return json.dumps(body).encode()
@@ -39,52 +44,37 @@ def _encode(body: object) -> bytes:
         raise InputError(f"The request cannot be sent as JSON: {error}") from None
 
 
-def _decode(reply: httpx.Response, shape: TypeAdapter[_Result]) -> _Result:
+def _decode(reply: httpx.Response, shape: type[_Reply]) -> _Reply:
+    """The reply's body as `shape`. Raises `ServiceError` for an error or any other body."""
     try:
         if reply.is_success:
-            return shape.validate_json(reply.content)
+            return shape.model_validate_json(reply.content)
         error = Failure.model_validate_json(reply.content).error
     except ValidationError:
         error = ErrorDetail(code="bad_reply", message=f"HTTP {reply.status_code}, and not a PiNose reply.")
     raise ServiceError(error.message, error.code, reply.status_code)
 
 
-def _detect(question: str | None, response: str | None, options: Options) -> _Call[Detection]:
-    reply = yield "/detect", _encode({"question": question, "response": response, **options})
-    return _decode(reply, _DETECTION)
-
-
-def _detect_batch(items: Iterable[Mapping[str, Any]]) -> _Call[list[Detection | Failure]]:
-    waiting, size = [dict(item) for item in items], BATCH_ITEMS
-    results: list[Detection | Failure] = []
-    while part := waiting[len(results) : len(results) + size]:
-        reply = yield "/detect/batch", _encode({"items": part})
-        try:
-            results += _decode(reply, _RESULTS)["results"]
-        except ServiceError as error:
-            if error.status not in (413, 422):
-                raise
-            # Too much for this server at once, or one item spoils the body: narrow it down.
-            if len(part) > 1:
-                size = len(part) // 2
-            else:
-                results.append(Failure(error=ErrorDetail(code=error.code, message=str(error))))
-                size = BATCH_ITEMS
+def _batch_results(reply: httpx.Response, item_count: int) -> list[Detection | Failure] | None:
+    """None if the items must go in smaller parts: they are too much at once, or one of them spoils the body."""
+    try:
+        results = _decode(reply, _Batch).results
+    except ServiceError as error:
+        if error.status not in (413, 422):
+            raise
+        return [Failure(error=ErrorDetail(code=error.code, message=str(error)))] if item_count == 1 else None
+    if len(results) != item_count:
+        raise ServiceError(f"{len(results)} results came for {item_count} items.", "bad_reply", reply.status_code)
     return results
 
 
-def _connection(url: str, api_key: str | None, timeout: float) -> dict[str, Any]:
-    key = {"authorization": f"Bearer {api_key}"} if api_key else {}
-    return {"base_url": url, "timeout": timeout, "headers": {"content-type": "application/json", **key}}
-
-
-def _policy(retries: int) -> dict[str, Any]:
-    return retrying.policy(retries, (429, 503), (httpx.ConnectError,))
-
-
-def _unreachable(error: httpx.HTTPError) -> ServiceError:
-    code = "timeout" if isinstance(error, httpx.TimeoutException) else "unreachable"
-    return ServiceError(f"No reply from the server: {type(error).__name__}: {error}", code)
+@contextmanager
+def _as_service_error() -> Iterator[None]:
+    try:
+        yield
+    except httpx.HTTPError as error:
+        code = "timeout" if isinstance(error, httpx.TimeoutException) else "unreachable"
+        raise ServiceError(f"No reply from the server: {type(error).__name__}: {error}", code) from error
 
 
 class Client:
@@ -93,27 +83,28 @@ class Client:
     def __init__(
         self, url: str = DEFAULT_URL, *, api_key: str | None = None, timeout: float = 130, retries: int = 3
     ) -> None:
-        self._http = httpx.Client(**_connection(url, api_key, timeout))
-        self._policy = _policy(retries)
+        self._http = httpx.Client(**client_settings(url, api_key, timeout, _retry(retries)))
 
     def detect(self, question: str | None = None, response: str | None = None, **options: Unpack[Options]) -> Detection:
         """As `Detector.detect`. Raises `ServiceError`."""
-        return self._run(_detect(question, response, options))
+        reply = self._post("/detect", {"question": question, "response": response, **options})
+        return _decode(reply, Detection)
 
     def detect_batch(self, items: Iterable[Mapping[str, Any]]) -> list[Detection | Failure]:
         """As `Detector.detect_batch`. A long list is sent in parts that the server accepts."""
-        return self._run(_detect_batch(items))
+        parts = chunks(map(dict, items), BATCH_ITEMS)
+        return [result for part in parts for result in self._detect_part(part)]
 
-    def _run(self, call: _Call[_Result]) -> _Result:
-        try:
-            path, body = next(call)
-            while True:
-                path, body = call.send(tenacity.Retrying(**self._policy)(self._http.post, path, content=body))
-        except StopIteration as done:
-            result: _Result = done.value
-            return result
-        except httpx.HTTPError as error:
-            raise _unreachable(error) from error
+    def _detect_part(self, items: list[dict[str, Any]]) -> list[Detection | Failure]:
+        reply = self._post("/detect/batch", {"items": items})
+        if results := _batch_results(reply, len(items)):
+            return results
+        half = len(items) // 2
+        return self._detect_part(items[:half]) + self._detect_part(items[half:])
+
+    def _post(self, path: str, body: object) -> httpx.Response:
+        with _as_service_error():
+            return self._http.post(path, content=_encode(body))
 
     def close(self) -> None:
         self._http.close()
@@ -131,28 +122,31 @@ class AsyncClient:
     def __init__(
         self, url: str = DEFAULT_URL, *, api_key: str | None = None, timeout: float = 130, retries: int = 3
     ) -> None:
-        self._http = httpx.AsyncClient(**_connection(url, api_key, timeout))
-        self._policy = _policy(retries)
+        settings = client_settings(url, api_key, timeout, _retry(retries), httpx.AsyncHTTPTransport)
+        self._http = httpx.AsyncClient(**settings)
 
     async def detect(
         self, question: str | None = None, response: str | None = None, **options: Unpack[Options]
     ) -> Detection:
-        return await self._run(_detect(question, response, options))
+        """As `Client.detect`."""
+        reply = await self._post("/detect", {"question": question, "response": response, **options})
+        return _decode(reply, Detection)
 
     async def detect_batch(self, items: Iterable[Mapping[str, Any]]) -> list[Detection | Failure]:
-        return await self._run(_detect_batch(items))
+        """As `Client.detect_batch`."""
+        parts = chunks(map(dict, items), BATCH_ITEMS)
+        return [result for part in parts for result in await self._detect_part(part)]
 
-    async def _run(self, call: _Call[_Result]) -> _Result:
-        try:
-            path, body = next(call)
-            while True:
-                attempts = tenacity.AsyncRetrying(**self._policy)
-                path, body = call.send(await attempts(self._http.post, path, content=body))
-        except StopIteration as done:
-            result: _Result = done.value
-            return result
-        except httpx.HTTPError as error:
-            raise _unreachable(error) from error
+    async def _detect_part(self, items: list[dict[str, Any]]) -> list[Detection | Failure]:
+        reply = await self._post("/detect/batch", {"items": items})
+        if results := _batch_results(reply, len(items)):
+            return results
+        half = len(items) // 2
+        return await self._detect_part(items[:half]) + await self._detect_part(items[half:])
+
+    async def _post(self, path: str, body: object) -> httpx.Response:
+        with _as_service_error():
+            return await self._http.post(path, content=_encode(body))
 
     async def aclose(self) -> None:
         await self._http.aclose()

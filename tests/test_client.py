@@ -2,10 +2,11 @@ import asyncio
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from pinose import AsyncClient, Client, Detection, Failure, ServiceError
+from pinose import AsyncClient, Client, Detection, Failure, InputError, ServiceError
 from tests.live import ANSWER, faulty_server, free_port, serving, url_of
 
 
@@ -49,7 +50,7 @@ def test_retries_are_bounded_and_wait_as_asked(call, monkeypatch, status, tries)
     async def slept(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr("tenacity.nap.time.sleep", waits.append)
+    monkeypatch.setattr("httpx_retries.retry.time", SimpleNamespace(sleep=waits.append))
     monkeypatch.setattr("asyncio.sleep", slept)
     with (
         faulty_server(lambda handler, _: (seen.append(1), handler.reply(status, b"<html>", retry_after=7))) as url,
@@ -78,3 +79,33 @@ app(["serve", "--help"], standalone_mode=False)
 sys.exit("torch" in sys.modules)
 """
     assert "--max-queue" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_the_environments_proxy_is_used_unless_the_host_is_exempt(call, monkeypatch):
+    paths = []
+
+    def respond(handler, _):
+        paths.append(handler.path)
+        handler.reply(404)
+
+    with faulty_server(respond) as url:
+        monkeypatch.setenv("http_proxy", url)
+        for exempt in ("other.invalid", "127.0.0.1"):
+            monkeypatch.setenv("no_proxy", exempt)
+            with pytest.raises(ServiceError):
+                call(url, {}, "detect", **ANSWER)
+    assert paths == [f"{url}/detect", "/detect"]
+
+
+def test_a_batch_reply_that_lacks_results_is_an_error(call):
+    with (
+        faulty_server(lambda handler, _: handler.reply(200, b'{"results": []}')) as url,
+        pytest.raises(ServiceError, match="0 results came for 1"),
+    ):
+        call(url, {}, "detect_batch", [ANSWER])
+
+
+def test_a_key_that_no_header_can_hold_is_refused_without_being_shown():
+    with pytest.raises(InputError, match="curly quote") as raised:
+        Client(api_key="“secret”")
+    assert "secret" not in str(raised.value)

@@ -1,21 +1,30 @@
 """An OpenAI-compatible server, such as vLLM or llama.cpp, as the sampler or the reviewer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any
 
 import httpx
-import tenacity
 
-from pinose.core import retries
 from pinose.core.errors import ModelError
+from pinose.core.retries import client_settings, policy
 from pinose.models.probe.template import ANSWER_STOPS
 from pinose.models.runtime.generation import Sampling
 from pinose.offline.llm.completions import Completion, Prompt, first_sentence
 
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
+NEUTRAL_SETTINGS = {
+    "top_k": 0,
+    "min_p": 0,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "repetition_penalty": 1,  # vLLM's name.
+    "repeat_penalty": 1,  # llama.cpp's.
+}
+"""Left out, these take the server's or the checkpoint's defaults, which change the samples."""
+
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_SHOWN_ERROR_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -37,43 +46,43 @@ class RemoteCompleter:
     """A request that still fails after its retries stops the stage, which can be resumed. No row is made up."""
 
     def __init__(self, model: str, connection: Connection) -> None:
-        self._model, self._connection = model, connection
-        try:
-            url = httpx.URL(connection.url)
-        except httpx.InvalidURL as error:
-            raise ModelError(f"The server's URL is not valid: {error}.") from None
-        self._name = str(url.copy_with(userinfo=b"", query=None))
-        self._http = httpx.Client(
-            base_url=url if url.path.strip("/") else url.join("/v1"),
-            headers={"authorization": f"Bearer {connection.api_key}"} if connection.api_key else {},
-            timeout=connection.timeout,
-            limits=httpx.Limits(max_connections=connection.concurrency),
+        self._model = model
+        self._connection = connection
+        passing_errors = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, _NoCompletion)
+        retry = policy(connection.retries, _PASSING_STATUSES, passing_errors, _check_body)
+        settings = client_settings(
+            connection.url, connection.api_key, connection.timeout, retry, connections=connection.concurrency
         )
-        # Left out, these take the server's own defaults, which trim the samples. Here 0 means "off".
-        self._extra = {"top_k": 0, "min_p": 0}
-        passing = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, _NoCompletion)
-        self._policy = retries.policy(connection.retries, (408, 429, 500, 502, 503, 504), passing)
+        self._http = httpx.Client(**settings)
+        url = settings["base_url"]
+        if not url.path.strip("/"):
+            self._http.base_url = url.join("/v1")
+        self._name = str(url.copy_with(userinfo=b"", query=None))
+        self._is_strict = False
+        """Whether the server has refused `NEUTRAL_SETTINGS`, and taken the same request without them."""
 
-    def first_sentences(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
-        return self._each(lambda ask: first_sentence(*self._complete(*ask)), asks)
-
-    def choose(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[int | None]:
-        """Servers disagree on the shape of log-probabilities, so this reads a few greedy tokens instead."""
-
-        def chosen(prompt: Prompt) -> int | None:
-            text = self._complete(prompt, Sampling(max_tokens=3, seed=0, stop=ANSWER_STOPS))[0].strip(" \n*").lower()
-            return next((at for at, one in enumerate(options) if text.startswith(one.strip().lower()[:4])), None)
-
-        return self._each(chosen, prompts)
-
-    def _each(self, work: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out]:
+    def complete(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
+        """Continue each prompt, up to a stop text or the token limit."""
         pool = ThreadPoolExecutor(self._connection.concurrency)
         try:
-            return list(pool.map(work, items))
+            return list(pool.map(lambda ask: self._complete(*ask), asks))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _complete(self, prompt: Prompt, sampling: Sampling) -> tuple[str, bool]:
+    def first_sentences(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
+        """Continue each prompt for one sentence."""
+        return [first_sentence(completion.text, completion.finished) for completion in self.complete(asks)]
+
+    def choose(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[int | None]:
+        """Which option continues each prompt; None where the reply was none of them.
+
+        Servers disagree on the shape of log-probabilities, so this reads a few greedy tokens instead.
+        """
+        greedy = Sampling(max_tokens=3, seed=0, stop=ANSWER_STOPS)
+        completions = self.complete([(prompt, greedy) for prompt in prompts])
+        return [_option_begun(completion.text, options) for completion in completions]
+
+    def _complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
         body = {
             "model": self._model,
             "prompt": prompt.opening + prompt.rest,
@@ -84,31 +93,71 @@ class RemoteCompleter:
             "stop": list(sampling.stop),
         }
         try:
-            reply: httpx.Response = tenacity.Retrying(**self._policy)(self._post, body | self._extra)
-            if reply.status_code in (400, 422):  # A strict server knows only OpenAI's own settings.
-                self._extra = {}
-                reply = tenacity.Retrying(**self._policy)(self._post, body)
+            reply = self._post(body)
+            if not reply.is_success:
+                raise self._refusal(reply)
+            completion = _completion(reply)
         except (httpx.HTTPError, _NoCompletion) as error:
+            cause = str(error) or type(error).__name__
+            raise ModelError(f"The server at {self._name} gave no completion: {cause}.") from None
+        if reply.json().get("system_fingerprint") == "fp_ollama":
             raise ModelError(
-                f"The server at {self._name} gave no completion: {str(error) or type(error).__name__}."
-            ) from None
-        if not reply.is_success:
-            raise ModelError(
-                f"The server at {self._name} answered {reply.status_code} {reply.reason_phrase} "
-                f"for the model '{self._model}'."
+                f"The server at {self._name} is Ollama, which wraps a prompt in the chat template instead of "
+                "continuing it. Serve the model with llama.cpp's llama-server or with vLLM."
             )
-        return _completion(reply)
+        return completion
 
-    def _post(self, body: object) -> httpx.Response:
+    def _post(self, body: dict[str, Any]) -> httpx.Response:
+        if not self._is_strict:
+            reply = self._http.post("completions", json=body | NEUTRAL_SETTINGS)
+            if reply.status_code not in (400, 422):
+                return reply
         reply = self._http.post("completions", json=body)
         if reply.is_success:
-            _completion(reply)
+            self._is_strict = True
         return reply
 
+    def _refusal(self, reply: httpx.Response) -> ModelError:
+        """An error with the server's own words, on one line and without the key."""
+        words = _error_text(reply)
+        if self._connection.api_key:
+            words = words.replace(self._connection.api_key, "***")
+        words = "".join(filter(str.isprintable, " ".join(words.split())))[:_SHOWN_ERROR_CHARACTERS]
+        return ModelError(
+            f"The server at {self._name} answered {reply.status_code} {reply.reason_phrase} "
+            f"for the model '{self._model}'{f': {words}' if words else '.'}"
+        )
 
-def _completion(reply: httpx.Response) -> tuple[str, bool]:
+
+def _option_begun(text: str, options: Sequence[str]) -> int | None:
+    said = text.strip(" \n*").lower()
+    for index, option in enumerate(options):
+        if said.startswith(option.strip().lower()[:4]):
+            return index
+    return None
+
+
+def _check_body(reply: httpx.Response) -> None:
+    """Reads the body inside the transport, so that one that is cut off or holds no completion is asked for again."""
+    reply.read()
+    if reply.is_success:
+        _completion(reply)
+
+
+def _completion(reply: httpx.Response) -> Completion:
     try:
         choice = reply.json()["choices"][0]
-        return "" + choice["text"], choice.get("finish_reason") != "length"
+        text = choice["text"]
     except (ValueError, LookupError, TypeError):
-        raise _NoCompletion("its reply was empty or not a completion") from None
+        text = None
+    if not isinstance(text, str):
+        raise _NoCompletion("its reply was empty or not a completion")
+    return Completion(text, finished=choice.get("finish_reason") != "length")
+
+
+def _error_text(reply: httpx.Response) -> str:
+    """The message of an error in OpenAI's shape, or else the whole body."""
+    try:
+        return str(reply.json()["error"]["message"])
+    except (ValueError, LookupError, TypeError):
+        return reply.text

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from pinose import ModelError
+from pinose.models.runtime.generation import Sampling
 from pinose.offline.labelling.judges import Pair, llm_judge
 from pinose.offline.labelling.responses import sample_responses
-from pinose.offline.llm.completions import Prompt
+from pinose.offline.llm.completions import Completion, Prompt
 from pinose.offline.llm.remote import Connection, RemoteCompleter
 from tests.live import MODEL, faulty_server
 
@@ -16,7 +17,7 @@ from tests.live import MODEL, faulty_server
 @pytest.fixture
 def waits(monkeypatch):
     asked = []
-    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=asked.append))
+    monkeypatch.setattr("httpx_retries.retry.time", SimpleNamespace(sleep=asked.append))
     return asked
 
 
@@ -87,3 +88,65 @@ def test_a_server_that_keeps_failing_stops_the_stage_by_name(waits, status):
         pytest.raises(ModelError, match=f"{url}.* {status}"),
     ):
         sample_responses(["a"], RemoteCompleter("m", Connection(url, retries=1)), 2, seed=0)
+
+
+ASK = (Prompt("Some ", "facts:"), Sampling(max_tokens=9, seed=1))
+
+
+def test_whole_texts_come_back_and_no_penalty_is_left_to_the_server():
+    bodies = []
+
+    def respond(handler, body):
+        bodies.append(json.loads(body))
+        handler.reply(200, json.dumps({"choices": [{"text": " One. Two. Thr", "finish_reason": "length"}]}).encode())
+
+    with faulty_server(respond) as url:
+        assert RemoteCompleter("m", Connection(url)).complete([ASK]) == [Completion(" One. Two. Thr", False)]
+    penalties = {name: value for name, value in bodies[0].items() if name.endswith("penalty")}
+    assert penalties == {"presence_penalty": 0, "frequency_penalty": 0, "repetition_penalty": 1, "repeat_penalty": 1}
+
+
+def test_a_refusal_shows_the_servers_words_and_leaves_the_settings_on():
+    bodies = []
+
+    def respond(handler, body):
+        bodies.append(json.loads(body))
+        if len(bodies) <= 2:
+            handler.reply(400, json.dumps({"error": {"message": "Too long\nfor key s3cret"}}).encode())
+        else:
+            handler.reply(200, completion("Yes."))
+
+    with faulty_server(respond) as url:
+        completer = RemoteCompleter("m", Connection(url, "s3cret"))
+        with pytest.raises(ModelError, match=r"400 .*: Too long for key \*\*\*$"):
+            completer.complete([ASK])
+        completer.complete([ASK])
+    assert ["top_k" in body for body in bodies] == [True, False, True]
+
+
+def test_a_strict_server_is_sent_the_extra_settings_only_once():
+    extras = []
+
+    def respond(handler, body):
+        extras.append("top_k" in json.loads(body))
+        handler.reply(422 if extras[-1] else 200, completion("Yes."))
+
+    with faulty_server(respond) as url:
+        assert len(RemoteCompleter("m", Connection(url, concurrency=1)).complete([ASK] * 3)) == 3
+    assert extras == [True, False, False, False]
+
+
+def test_a_body_that_is_cut_off_is_asked_for_again(waits):
+    def respond(handler, _):
+        body = completion("Yes.")
+        handler.reply(200, body if waits else body[:5], content_length=len(body))
+
+    with faulty_server(respond) as url:
+        assert RemoteCompleter("m", Connection(url)).complete([ASK]) == [Completion("Yes.", True)]
+    assert len(waits) == 1
+
+
+def test_ollama_is_refused_since_it_applies_a_chat_template():
+    reply = json.dumps({"system_fingerprint": "fp_ollama", "choices": [{"text": "How can I help?"}]}).encode()
+    with faulty_server(lambda handler, _: handler.reply(200, reply)) as url, pytest.raises(ModelError, match="Ollama"):
+        RemoteCompleter("m", Connection(url)).complete([ASK])
