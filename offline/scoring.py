@@ -1,69 +1,196 @@
-"""`pinose score`: a verdict for every row of a file."""
+"""`pinose score`: a verdict for every row of a file, from a detector in this process or on a server."""
 
+import dataclasses
+import signal
+import threading
 from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import Any, Protocol
 
 from pinose.core.chunks import chunks
 from pinose.core.errors import InputError
-from pinose.core.result import Detection, Failure
-from pinose.models.engine.detector import ITEMS_AT_ONCE, Detector
+from pinose.core.request import Grounding
+from pinose.core.result import Detection, ErrorDetail, Failure, SentenceScore
 from pinose.offline.progress import progress
 from pinose.offline.tables import Record, Table, open_output
 
-ADDED = ("status", "factuality", "flagged", "note")
+ROWS_AT_ONCE = 32
+
+_CONTEXT_ROLES = ("context", "spare_context")
 
 
-def _added_names(columns: list[str]) -> list[str]:
-    """A file's own `status`, or an earlier run's, is kept, and ours goes beside it."""
-    names = []
-    for name in ADDED:
-        while name in map(str.casefold, columns):
-            name = f"pinose_{name}"
-        names.append(name)
-    return names
+class Scorer(Protocol):
+    """A `Detector` or a `Client`."""
+
+    def detect_batch(self, items: Iterable[Mapping[str, Any]]) -> list[Detection | Failure]: ...
 
 
-def _item(record: Record, threshold: float | None) -> dict[str, Any]:
-    question, response = record.text("question"), record.text("response")
-    if "response" not in record.roles:
-        raise InputError("the row has no response")
-    return {"question": question, "response": response, "threshold": threshold}
+@dataclasses.dataclass(frozen=True)
+class Scoring:
+    """What is asked about every row."""
+
+    threshold: float | None = None
+    grounding: Grounding | None = None
+    sentences: bool = False
+    reads_context: bool = True
+    """False to leave a column of documents unread."""
+
+    def request(self, record: Record) -> dict[str, Any]:
+        if not self.reads_context:
+            roles = {role: column for role, column in record.roles.items() if role not in _CONTEXT_ROLES}
+            record = dataclasses.replace(record, roles=roles)
+        options = {"threshold": self.threshold, "grounding": self.grounding, "sentences": self.sentences or None}
+        return record.request() | {name: value for name, value in options.items() if value is not None}
+
+    def fields(self, table: Table) -> list[str]:
+        """What each of the table's rows gains."""
+        fields = ["status", "factuality", "flagged", "note", "verdict"]
+        in_column = "context" in table.roles and self.reads_context
+        in_messages = "messages" in table.roles and self.grounding != "off"
+        if in_column or in_messages or self.grounding == "strict":
+            fields += ["basis", "support"]
+        if self.sentences:
+            fields.append("sentences")
+        return fields
 
 
-def _cells(record: Record, result: Detection | Failure | InputError) -> tuple[Any, ...]:
-    if isinstance(result, Detection):
-        factuality = None if result.factuality is None else round(result.factuality, 4)
+@dataclasses.dataclass
+class Tally:
+    """How the rows fared."""
+
+    statuses: Counter[str] = dataclasses.field(default_factory=Counter)
+    verdicts: Counter[str] = dataclasses.field(default_factory=Counter)
+    first_error: str | None = None
+
+    def add(self, outcome: Mapping[str, Any]) -> None:
+        self.statuses[outcome["status"]] += 1
+        if outcome["status"] == "scored":
+            self.verdicts[outcome["verdict"]] += 1
+        if outcome["status"] == "error" and self.first_error is None:
+            self.first_error = outcome["note"]
+
+    def __str__(self) -> str:
+        verdicts, statuses = self.verdicts, self.statuses
         return (
-            result.status,
-            factuality,
-            result.flagged,
-            result.skip_reason or " ".join(result.warnings) or None,
+            f"{statuses['scored']} scored ({verdicts['likely_false']} flagged), "
+            f"{statuses['skipped']} skipped, {statuses['error']} in error.\n"
+            f"Verdicts: {verdicts['likely_true']} likely true, {verdicts['uncertain']} uncertain, "
+            f"{verdicts['likely_false']} likely false."
         )
-    return (
-        "error",
-        None,
-        None,
-        f"line {record.line}: {result.error.message if isinstance(result, Failure) else result}",
-    )
 
 
-def score_table(detector: Detector, table: Table, output: Path | None, threshold: float | None) -> Counter[str]:
-    """Returns how many rows were scored, flagged, skipped, or in error."""
-    added, counts = _added_names(table.columns), Counter[str]()
-    with open_output(output, table.columns + added) as write, progress("Scoring", table.row_count) as bar:
-        for records in chunks(table, ITEMS_AT_ONCE):
-            results: dict[int, Detection | Failure | InputError] = {}
-            items = {}
-            for at, record in enumerate(records):
-                try:
-                    items[at] = _item(record, threshold)
-                except InputError as error:
-                    results[at] = error
-            results.update(zip(items, detector.detect_batch(items.values()), strict=True))
-            for at, record in enumerate(records):
-                status, _, flagged, _ = cells = _cells(record, results[at])
-                write({**record.cells, **dict(zip(added, cells, strict=True))})
-                counts.update({status: 1, "flagged": bool(flagged)})
+def context_refusal(scorer: Scorer) -> str | None:
+    """Why the scorer cannot check claims against documents; None if it can. Asks it, so a server answers too."""
+    (result,) = scorer.detect_batch([{"response": "The shop opens at nine.", "context": "The shop opens at nine."}])
+    if isinstance(result, Failure) and result.error.code not in ("internal_error", "timeout"):
+        return result.error.message
+    return None
+
+
+def score_table(scorer: Scorer, table: Table, output: Path | None, scoring: Scoring) -> Tally:
+    """Writes every row with its verdict. After a fault or Ctrl-C, the output holds the rows scored so far."""
+    names = {field: _free_name(field, table.columns) for field in scoring.fields(table)}
+    tally = Tally()
+    with (
+        _Interrupts() as interrupts,
+        open_output(output, [*table.columns, *names.values()]) as write,
+        progress("Scoring", table.row_count) as bar,
+    ):
+        for records in chunks(table, ROWS_AT_ONCE):
+            with interrupts.allowed():
+                results = _results(scorer, records, scoring)
+            for record, result in zip(records, results, strict=True):
+                outcome = _outcome(record, result)
+                write({**record.cells, **{name: outcome.get(field) for field, name in names.items()}})
+                tally.add(outcome)
             bar.update(len(records))
-    return counts
+    return tally
+
+
+def _free_name(field: str, columns: list[str]) -> str:
+    """A file's own `status`, or an earlier run's, is kept, and ours goes beside it."""
+    taken = {column.casefold() for column in columns}
+    name = field
+    while name in taken:
+        name = f"pinose_{name}"
+    return name
+
+
+def _results(scorer: Scorer, records: list[Record], scoring: Scoring) -> list[Detection | Failure]:
+    results: dict[int, Detection | Failure] = {}
+    requests = {}
+    for index, record in enumerate(records):
+        try:
+            requests[index] = scoring.request(record)
+        except InputError as error:
+            results[index] = Failure(error=ErrorDetail(code=error.code, message=str(error)))
+    results.update(zip(requests, scorer.detect_batch(requests.values()), strict=True))
+    return [results[index] for index in range(len(records))]
+
+
+def _outcome(record: Record, result: Detection | Failure) -> dict[str, Any]:
+    """Every field that a row can gain."""
+    if isinstance(result, Failure):
+        return {"status": "error", "note": f"{record.place}: {result.error.message}"}
+    sentences = [
+        {"text": result.response[sentence.start : sentence.end], **sentence.model_dump(), **_score_fields(sentence)}
+        for sentence in result.sentences or ()
+    ]
+    note = result.skip_reason or " ".join(result.warnings) or None
+    return {**_score_fields(result), "note": note, "sentences": sentences}
+
+
+def _score_fields(score: Detection | SentenceScore) -> dict[str, Any]:
+    return {
+        "status": score.status,
+        "factuality": None if score.factuality is None else round(score.factuality, 4),
+        "flagged": score.flagged,
+        "verdict": verdict_of(score),
+        "basis": score.basis,
+        "support": score.support,
+    }
+
+
+def verdict_of(score: Detection | SentenceScore) -> str | None:
+    """The verdict. An older server sends only `flagged`, and what it does not flag it has not verified."""
+    if score.verdict or score.flagged is None:
+        return score.verdict
+    return "likely_false" if score.flagged else "uncertain"
+
+
+class _Interrupts:
+    """Holds back Ctrl-C and SIGTERM outside `allowed`, so that neither can break off a row or a file's closing."""
+
+    def __enter__(self) -> "_Interrupts":
+        self._is_allowed = False
+        self._received: int | None = None
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+        heeded = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
+        self._earlier_handlers = {number: signal.signal(number, self._receive) for number in heeded}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._earlier_handlers.items():
+            signal.signal(number, handler)
+
+    @contextmanager
+    def allowed(self) -> Iterator[None]:
+        self._is_allowed = True
+        try:
+            self._stop_if_asked()
+            yield
+        finally:
+            self._is_allowed = False
+
+    def _receive(self, number: int, _: FrameType | None) -> None:
+        self._received = number
+        if self._is_allowed:
+            self._stop_if_asked()
+
+    def _stop_if_asked(self) -> None:
+        if self._received is not None:
+            raise SystemExit(128 + self._received)

@@ -64,26 +64,33 @@ def _is_setting(row: GridRow) -> bool:
 
 def _is_prose(row: GridRow, below: Sequence[GridRow], known: int) -> bool:
     """Whether it is a sentence whose commas happen to set off one of our names."""
-    if row.width == 1:
+    if row.width == 1 or known == sum(map(bool, row.trimmed)):
         return False
-    if known == sum(map(bool, row.trimmed)):
-        return False
-    ends_a_sentence = _ends_a_sentence(row)
+    if _ends_a_sentence(row):
+        return True
     has_a_phrase = any(len(cell.split()) > _WORDS_IN_A_NAME for cell in row.trimmed)
     has_columns_below = bool(below) and statistics.median_high(len(other.cells) for other in below) >= row.width
     if known > 1:
-        return not has_columns_below and (ends_a_sentence or has_a_phrase)
-    return ends_a_sentence or has_a_phrase or not has_columns_below
+        return has_a_phrase and not has_columns_below
+    return has_a_phrase or not has_columns_below
 
 
 def _is_title_above(rows: Sequence[GridRow], index: int, later: int) -> bool:
     """Whether a row, such as a lone `Answers`, is too narrow for the table that a later row heads."""
     width = rows[index].width
     below = rows[later + 1 :]
-    if not below or rows[later].width <= width:
+    if rows[later].width <= width or _ends_a_sentence(rows[later]):
         return False
-    return statistics.median_high(row.width for row in below) > width and not _ends_a_sentence(rows[later])
+    # A row of names above nothing but names is no more a header than they are.
+    wider_data = [row for row in below if row.width > width and not _is_only_names(row)]
+    return bool(wider_data) and 2 * len(wider_data) >= len(below)
+
+
+def _is_only_names(row: GridRow) -> bool:
+    return all(plain_name(cell) in _USUAL_NAMES for cell in row.trimmed)
 
 
 def _ends_a_sentence(row: GridRow) -> bool:
-    return row.trimmed[-1].endswith((".", "!"))
+    """A full stop after one word may be a name's, as in `No.`."""
+    last = row.trimmed[-1]
+    return last.endswith((".", "!")) and " " in last

@@ -27,8 +27,13 @@ def json_source(file: TextFile, chosen: Chosen, bare: str) -> Callable[[], Itera
         return lambda: _item_records(map(_spelt, _array_items(file)), chosen, bare)
     if _is_json_lines(file):
         return lambda: _line_records(file, chosen, bare)
-    records = _document_records("".join(file.lines()), chosen, bare)
+    records = _document_records("".join("\n" if _is_fence(line) else line for line in file.lines()), chosen, bare)
     return lambda: iter(records)
+
+
+def _is_fence(line: str) -> bool:
+    """Whether it is the markdown around JSON that was copied from a chat."""
+    return line.startswith("```")
 
 
 def _record(number: int, unit: str, value: object, chosen: Chosen, bare: str) -> Record:
@@ -65,7 +70,8 @@ def _cause(error: Exception) -> str:
 
 def _is_json_lines(file: TextFile) -> bool:
     """Whether one of the first lines is a row by itself. Any other may be the broken one."""
-    first = [line.strip() for line in itertools.islice(filter(str.strip, file.lines()), 3)]
+    filled = (line.strip() for line in file.lines() if line.strip() and not _is_fence(line))
+    first = list(itertools.islice(filled, 3))
     if len(first) < 2 or first[0] == "{":
         return False
     return any(map(_is_whole_row, first[:1] if first[0].startswith("[") else first))
@@ -82,7 +88,7 @@ def _is_whole_row(line: str) -> bool:
 def _line_records(file: TextFile, chosen: Chosen, bare: str) -> Iterator[Record]:
     for number, line in enumerate(file.lines(), 1):
         text = line.strip().removesuffix(",")
-        if not text:
+        if not text or _is_fence(text):
             continue
         try:
             value = _DECODER.decode(text)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pinose.core.errors import InputError
 from pinose.offline.progress import say
-from pinose.offline.tables.cells import as_list, is_chat
+from pinose.offline.tables.cells import as_list, clean_text, is_chat
 from pinose.offline.tables.columns import NAMES, Chosen
 from pinose.offline.tables.grids import GridRow, grid_records
 from pinose.offline.tables.headers import ROWS_SEEN, find_header, known_names, no_header
@@ -26,7 +26,10 @@ _Source = Callable[[], Iterator[Record]]
 _Tell = Callable[[str], None]
 
 _ZIP_START = b"PK\x03\x04"
-_OTHER_FORMATS = {b"\xd0\xcf\x11\xe0": "an older Office", b"%PDF": "a PDF", b"PAR1": "a Parquet", b"\x1f\x8b": "a gzip"}
+_BINARY_STARTS = (_ZIP_START, b"\xd0\xcf\x11\xe0", b"%PDF", b"PAR1", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff")
+"""zip and docx, xls and doc, PDF, Parquet, gzip, PNG and JPEG."""
+_CONTROL_CHARACTER = re.compile(r"[\x01-\x08\x0e-\x19]")
+_MOST_CONTROL_CHARACTERS = 32
 _JSON_START = re.compile(r'\{\s*"|\[\s*[{"]')
 
 
@@ -69,23 +72,33 @@ def open_table(
     """
     named = {role: name for role, name in (chosen or {}).items() if name}
     columns: Chosen = {**dict.fromkeys(ignored), **named}
-
-    @functools.cache
-    def tell(note: str) -> None:
-        say(f"{path}: {note}.")
-
+    bare = needs[0] if needs else "response"
     with ExitStack() as stack:
-        try:
-            bare = needs[0] if needs else "response"
+        with _reading(path) as tell:
             table = _survey(path, _source(stack, path, columns, bare, encoding, tell))
             _check_roles(table, needs, named)
-        except InputError as error:
-            raise InputError(f"Cannot read {path}: {error}.") from None
-        except UnicodeError as error:
-            raise InputError(f"Cannot read {path}: {error}; name its encoding with --encoding.") from None
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         yield table
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A whole text file, decoded as a table's would be."""
+    with ExitStack() as stack, _reading(path) as tell:
+        copy = _rereadable(stack, path)
+        text = "".join(_plain_text(copy, encoding, tell, "plain text").lines())
+        return clean_text(text.replace("\r\n", "\n"), "document")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[_Tell]:
+    """Names the file in any error, and gives a function that prints each different note on it once."""
+    try:
+        yield functools.cache(lambda note: say(f"{path}: {note}."))
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}.") from None
+    except UnicodeError as error:
+        raise InputError(f"Cannot read {path}: {error}; name its encoding with --encoding.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _survey(path: Path, source: _Source) -> Table:
@@ -121,24 +134,33 @@ def _check_roles(table: Table, needs: Sequence[str], named: Mapping[str, str]) -
 def _source(stack: ExitStack, path: Path, chosen: Chosen, bare: str, encoding: str | None, tell: _Tell) -> _Source:
     """A function that reads the records from the start, in whichever format the file is."""
     suffix = path.suffix.lower()
-    if not path.is_file():
-        path = _copy_of_pipe(stack, path)
+    path = _rereadable(stack, path)
     raw = stack.enter_context(path.open("rb"))
-    signature = raw.read(4)
-    if signature == _ZIP_START:
+    if raw.read(4) == _ZIP_START:
         sheet, header = stack.enter_context(open_sheet(raw, chosen, bare))
         return lambda: grid_records(sheet_rows(sheet), header, chosen, tell)
-    for start, kind in _OTHER_FORMATS.items():
-        if signature.startswith(start):
-            raise InputError(f"it is {kind} file; save it as xlsx, CSV or JSON Lines")
-    file = text_file(path, encoding, tell)
+    file = _plain_text(path, encoding, tell, "xlsx, CSV or JSON Lines")
     if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(file.start()):
         return json_source(file, chosen, bare)
     return _text_source(file, suffix in (".csv", ".tsv"), chosen, bare, tell)
 
 
-def _copy_of_pipe(stack: ExitStack, path: Path) -> Path:
-    """A pipe can be read only once."""
+def _plain_text(path: Path, encoding: str | None, tell: _Tell, readable_formats: str) -> TextFile:
+    """The file as text, unless it is a document, an archive or an image."""
+    with path.open("rb") as raw:
+        signature = raw.read(4)
+    if signature.startswith(_BINARY_STARTS):
+        raise InputError(f"it is not a text file; save it as {readable_formats}")
+    file = text_file(path, encoding, tell)
+    if len(_CONTROL_CHARACTER.findall(file.start()[:4096])) > _MOST_CONTROL_CHARACTERS:
+        raise InputError(f"it is not a text file, or not in {file.encoding}; save it as {readable_formats}")
+    return file
+
+
+def _rereadable(stack: ExitStack, path: Path) -> Path:
+    """The file itself, or a copy of a pipe, which can be read only once."""
+    if path.is_file():
+        return path
     copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
     with path.open("rb") as pipe, copy.open("wb") as target:
         shutil.copyfileobj(pipe, target)

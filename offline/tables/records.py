@@ -117,6 +117,8 @@ class Record:
 
 
 def _documents(value: object) -> list[str]:
+    if isinstance(value, str):
+        value = clean_text(value, "context")
     listed = as_list(value)
     if listed is None and re.match(r"""\s*\[\s*(?:['"]|\{\s*['"])""", as_text(value)):
         raise InputError("the context starts like a list but is not one")

@@ -1,5 +1,6 @@
 """A user's file as text."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,7 +60,7 @@ def text_file(path: Path, encoding: str | None, tell: Callable[[str], None]) -> 
     match = charset_normalizer.from_path(
         path,
         cp_isolation=_ENCODINGS,
-        threshold=1.0,  # Under the default, a file that is rich in symbols is read against its byte order mark.
+        threshold=math.inf,  # Under any limit, a file that is rich in symbols is read against its byte order mark.
         preemptive_behaviour=False,  # "charset=..." in a cell says nothing of the file.
     ).best()
     if match is None:

@@ -3,10 +3,12 @@
 import io
 import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from pinose.cli import ablate, build, detect, evaluate, serve, train
+from pinose.cli import ablate, build, detect, evaluate, score, serve, train
 from pinose.core.errors import PinoseError
 
 app = typer.Typer(
@@ -15,10 +17,28 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"pinose {version('pinose')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(serve.serve)
 app.command()(detect.detect)
-app.command()(detect.score)
+app.command()(score.score)
 app.command()(build.build)
 app.command()(train.train)
 app.command()(train.calibrate)

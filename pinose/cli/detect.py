@@ -1,91 +1,104 @@
-"""`pinose detect` and `pinose score`."""
+"""`pinose detect`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from pinose.cli import options
+from pinose.cli import options, scorers
 from pinose.core.errors import InputError
-from pinose.core.files import check_writable
 from pinose.core.request import DetectRequest, parse
-from pinose.core.result import Detection
+from pinose.core.result import Detection, Evidence, SentenceScore
+from pinose.offline.progress import say
+from pinose.offline.scoring import verdict_of
+from pinose.offline.tables import read_text
 
-
-def _verdict(result: Detection) -> str:
-    if result.factuality is None:
-        return f"Skipped: nothing to check ({result.skip_reason})."
-    verdict = "Flagged" if result.flagged else "Not flagged"
-    return f"{verdict}: factuality {result.factuality:.2f}, threshold {result.threshold:.2f}."
+_HEADLINES = {
+    "likely_true": "Not flagged: likely true",
+    "uncertain": "Not flagged: uncertain, so it may be right or wrong",
+    "likely_false": "Flagged: likely false",
+}
+_SUPPORT = {
+    "supported": "supported by the documents",
+    "contradicted": "contradicted by the documents",
+    "not_found": "not found in the documents",
+}
+_EVIDENCE_CHARACTERS = 300
 
 
 def detect(
     question: Annotated[str | None, Option(help="Without --response, the model answers it first.")] = None,
     response: Annotated[str | None, Option(help="An answer, or without --question a statement.")] = None,
+    context: Annotated[list[str] | None, Option(help="A document that must support each claim. Repeatable.")] = None,
+    context_file: Annotated[list[Path] | None, Option(help="A text file that holds one. Repeatable.")] = None,
+    encoding: options.Encoding = None,
+    grounding: scorers.GroundingFlag = None,
     as_json: Annotated[bool, Option("--json", help="Print what POST /detect would.")] = False,
-    sentences: Annotated[bool, Option("--sentences", help="Also give each sentence's score.")] = False,
+    sentences: Annotated[bool, Option("--sentences", help="Also give each sentence's verdict.")] = False,
     threshold: options.Threshold = None,
+    url: scorers.Url = None,
+    api_key: scorers.ApiKey = None,
     probe: options.Probe = None,
     model: options.ProbeModel = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
     """Give one verdict in the terminal."""
+    flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision)
     if response is None and not (question or "").strip():
         raise InputError("Give a --response to score, a --question to answer, or both.")
-    request = parse(DetectRequest, {"question": question, "response": response, "threshold": threshold})
-    from pinose.models.engine.detector import Detector
-    from pinose.offline.progress import say
-
-    detector = Detector.load(probe, model=model, device=device, precision=precision, generate=request.generates)
-    result = detector.detect(question, response, threshold=threshold, sentences=sentences)
+    documents = [*(context or ()), *(read_text(path, encoding) for path in context_file or ())]
+    body = {
+        "question": question,
+        "response": response,
+        "context": documents or None,
+        "grounding": grounding,
+        "threshold": threshold,
+        "sentences": sentences or (bool(documents) and not as_json),  # Only a sentence has evidence.
+    }
+    request = parse(DetectRequest, body)
+    with flags.open(generate=request.generates) as scorer:
+        result = scorer.detect(**request.model_dump(exclude_none=True))
     if as_json:
-        return print(result.model_dump_json())
-    if result.generated:
-        print(result.response)
-    for one in result.sentences or ():
-        print(
-            "   -" if one.factuality is None else f"{one.factuality:.2f}",
-            result.response[one.start : one.end],
-        )
-    print(_verdict(result))
+        print(result.model_dump_json())
+        return
+    for line in _report(request, result):
+        print(line)
     for warning in result.warnings:
         say(f"Warning: {warning}")
 
 
-def score(
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, xlsx or plain text.")],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="Its ending sets the format. Default: JSON Lines on standard output."),
-    ] = None,
-    question_column: options.Column = None,
-    response_column: options.Column = None,
-    encoding: options.Encoding = None,
-    threshold: options.Threshold = None,
-    probe: options.Probe = None,
-    model: options.ProbeModel = None,
-    device: options.Device = "auto",
-    precision: options.Precision = "auto",
-) -> None:
-    """Add status, factuality and flagged to every row of a file."""
-    from pinose.offline.tables import check_format, open_table
+def _report(request: DetectRequest, result: Detection) -> Iterator[str]:
+    if result.generated:
+        yield result.response
+    for sentence in result.sentences or ():
+        yield _sentence_line(sentence, result.response)
+        if sentence.evidence:
+            yield _evidence_line(sentence.evidence, request)
+    verdict = verdict_of(result)
+    if verdict is None:
+        yield f"Skipped: nothing to check ({result.skip_reason})."
+        return
+    support = f", {_SUPPORT[result.support]}" if result.support else ""
+    yield f"{_HEADLINES[verdict]}{support} (factuality {result.factuality:.2f}, threshold {result.threshold:.2f})."
 
-    check_format(output)
-    if output:
-        check_writable(output)
-        if output.exists() and file.exists() and output.samefile(file):
-            raise InputError(f"The output would replace {file}. Give it another name.")
-    with open_table(file, ("response",), {"question": question_column, "response": response_column}, encoding) as table:
-        from pinose.models.engine.detector import Detector
-        from pinose.offline.progress import say
-        from pinose.offline.scoring import score_table
 
-        if "question" not in table.roles and len(table.columns) > 1:
-            say("There is no question column, so each row is scored as a statement. --question-column names one.")
-        detector = Detector.load(probe, model=model, device=device, precision=precision, generate=False)
-        counts = score_table(detector, table, output, threshold)
-    say(
-        f"{counts['scored']} scored ({counts['flagged']} flagged), "
-        f"{counts['skipped']} skipped, {counts['error']} in error."
-    )
+def _sentence_line(sentence: SentenceScore, response: str) -> str:
+    text = " ".join(response[sentence.start : sentence.end].split())
+    verdict = verdict_of(sentence)
+    if verdict is None:
+        return f"   - {'skipped':<12} {text} ({sentence.skip_reason})"
+    support = f" ({_SUPPORT[sentence.support]})" if sentence.support else ""
+    return f"{sentence.factuality:.2f} {verdict.replace('_', ' '):<12} {text}{support}"
+
+
+def _evidence_line(evidence: Evidence, request: DetectRequest) -> str:
+    if evidence.source == "context":
+        name, source = f"document {evidence.index + 1}", request.documents[evidence.index]
+    else:
+        name, source = "the question", request.question or ""
+    passage = " ".join(source[evidence.start : evidence.end].split())
+    if len(passage) > _EVIDENCE_CHARACTERS:
+        passage = passage[:_EVIDENCE_CHARACTERS] + "..."
+    return f"{'':17} Checked against {name}: {passage}"

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import tracemalloc
+import zipfile
 
 import openpyxl
 import pytest
@@ -40,7 +41,7 @@ def workbook(*rows):
 def read(tmp_path, name, data, **chosen):
     (path := tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
     with open_table(path, ("response",), chosen) as table:
-        return [one.line if one.problem else (one.text("question"), one.text("response")) for one in table]
+        return [row.line if row.problem else (row.text("question"), row.text("response")) for row in table]
 
 
 FORMS = {
@@ -94,8 +95,9 @@ def test_a_bad_row_is_reported_by_its_line_and_loses_no_other(tmp_path, name, da
         ("a.json", '[{"response": "a"},\n{"response": ', "line 2: the JSON is broken"),
         ("a.xlsx", FORMS["sheet.xlsx"][:500], "damaged"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "save it as"),
+        ("a.txt", bytes(range(128)) * 8, "not a text file"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_ambiguous_or_broken_file_is_refused_with_its_cause(tmp_path, name, data, cause):
     with pytest.raises(InputError, match=cause):
@@ -110,7 +112,7 @@ def test_flags_name_other_columns(tmp_path):
 
 def test_corpora_take_the_authors_format_and_any_usual_label(tmp_path):
     (path := tmp_path / "a.jsonl").write_text(
-        "\n".join(json.dumps({"question": "q", "response": "r", "label": one}) for one in (True, 0, "Yes", "FALSE"))
+        "\n".join(json.dumps({"question": "q", "response": "r", "label": label}) for label in (True, 0, "Yes", "FALSE"))
     )
     assert read_corpus(path) == [Row("q", "r", True, 1), Row("q", "r", False, 0)] * 2
     path.write_text('{"response": "r", "label": "maybe"}')
@@ -145,23 +147,46 @@ def test_ten_times_the_rows_take_the_same_memory(tmp_path, name):
     assert peaks[1] < 2 * peaks[0]
 
 
-def test_score_keeps_every_row_and_column_and_writes_no_formula(pinose, detector, tmp_path):
-    (source := tmp_path / "in.csv").write_text(
-        "id,Status,question,answer\n007,new,Sum?,=1+1\n8,,Who?,\n9,,Who?,Me,too\n"
-    )
-    flags = ["score", source, "--probe", "smollm2-135m", "--device", "cpu"]
-    code, out, error = pinose(*flags)
-    rows = [json.loads(line) for line in out.splitlines()]
-    assert code == 0 and "1 skipped, 1 in error" in error
-    assert [(row["id"], row["Status"], row["pinose_status"]) for row in rows] == [
-        ("007", "new", "scored"),
-        ("8", "", "skipped"),
-        ("9", "", "error"),
-    ]
-    assert rows[0]["factuality"] == pytest.approx(detector.detect("Sum?", "=1+1").factuality, abs=1e-3)
-    assert rows[2]["note"].startswith("line 4")
-    assert pinose(*flags, "-o", tmp_path / "out.csv")[0] == pinose(*flags, "-o", tmp_path / "out.xlsx")[0] == 0
-    assert ",'=1+1," in (tmp_path / "out.csv").read_text()
-    cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["D2"]
-    assert (cell.value, cell.data_type) == ("=1+1", "s")
-    assert "would replace" in pinose(*flags, "-o", source)[2]
+@pytest.mark.parametrize("encoding", ["mac_roman", "cp1250", "cp850"])
+def test_a_guessed_encoding_is_announced_and_can_be_overruled(tmp_path, capsys, encoding):
+    rows = [("Où est le café?", "À côté, près de Zürich.")] if encoding != "cp1250" else [("Kde?", "Žluťoučký kůň.")]
+    text = io.StringIO()
+    csv.writer(text).writerows([("question", "response"), *rows])
+    assert len(read(tmp_path, "a.csv", text.getvalue().encode(encoding))) == 1
+    assert capsys.readouterr().err.count("--encoding") == 1
+    with open_table(tmp_path / "a.csv", ("response",), encoding=encoding) as table:
+        assert [(record.text("question"), record.text("response")) for record in table] == rows
+    assert capsys.readouterr().err == ""
+
+
+def test_a_cell_may_have_any_number_of_lines(tmp_path):
+    poem = "la,\n" * 5000 + "end"
+    assert read(tmp_path, "a.csv", f'question,response\na,"{poem}"\nb,c\n') == [("a", poem), ("b", "c")]
+
+
+def test_typed_quotations_and_padding_read_as_meant(tmp_path):
+    data = 'question,response\n"Who?","Emma" is by "Austen"\n"a, b" ,"c" \n'
+    assert read(tmp_path, "a.csv", data) == [("Who?", '"Emma" is by "Austen"'), ("a, b", "c")]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        '[{"question": NaN, "response": 1.50}, {"response": "b"}]',
+        '[{"question": null, "response": 1.50}, {"response": "b"}]',
+        '{\n "response": 1.50\n}\n{\n "response": "b"\n}\n',
+        '```json\n[{"response": 1.50},\n"b"]\n```\n',
+        '```json\n{"response": 1.50}\n{"response": "b"}\n```\n',
+    ],
+)
+def test_json_as_python_jq_and_chats_give_it_keeps_a_numbers_spelling(tmp_path, data):
+    assert read(tmp_path, "a.json", data) == [("", "1.50"), ("", "b")]
+
+
+@pytest.mark.parametrize("part", ["xl/worksheets/sheet1.xml", "xl/workbook.xml", "[Content_Types].xml"])
+def test_damage_anywhere_in_a_workbook_is_one_clear_error(tmp_path, part):
+    data = bytearray(FORMS["sheet.xlsx"])
+    start = zipfile.ZipFile(io.BytesIO(data)).getinfo(part).header_offset + 30 + len(part)
+    data[start + 20 : start + 60] = b"\xff" * 40
+    with pytest.raises(InputError, match="damaged"):
+        read(tmp_path, "a.xlsx", bytes(data))
