@@ -23,6 +23,10 @@ _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)])[ \t]+\S")
 _BULLET = re.compile(r"^([ \t]*)[•◦▪▫‣●○■□\u2043\u2013](?=[ \t])", re.MULTILINE)
 _NOTE = re.compile(r"\[\^[^\]\s]{1,40}\]:|\[[^\]\n]{1,40}\]: *<?(?:https?:|www\.|[/#])|\[\d{1,3}\]:? +\S")
 _HEADING_MARKS = re.compile(r"#+[ \t]*")
+_CLOSING_MARKS = re.compile(r" #{1,6}$")
+_FULL_STOP = re.compile(r"[.!?]")
+_CODE_TAG = re.compile(r"<(?:pre|script|style)[ >]")
+_WORDS_AFTER_CODE = re.compile(r"</(?:pre|script|style)>\W{0,20}\w")
 _UNDERLINE = re.compile(r"[ \t]*\n[ \t]*(?:={3,}|-{3,})[ \t]*(?:\n|$)")
 
 
@@ -74,7 +78,7 @@ def _mark(token: Token, kind: Kind, lines: list[Span]) -> None:
 def _paragraph(state: StateBlock, first: int, last: int, silent: bool) -> bool:
     rules_block.paragraph(state, first, last, silent)
     lines = [_line(state, number) for number in range(first, state.line)]
-    underlined = _UNDERLINE.match(state.src, lines[0][1])
+    underlined = _UNDERLINE.match(state.src, lines[0][1]) and not _FULL_STOP.search(state.src, *lines[0])
     _mark(state.tokens[-1], "heading" if underlined else "paragraph", lines[:1] if underlined else lines)
     if underlined:
         state.line = first + 1
@@ -98,9 +102,8 @@ def _heading(state: StateBlock, first: int, last: int, silent: bool) -> bool:
         start, end = _line(state, first)
         marks = _HEADING_MARKS.match(state.src, start, end)
         start = marks.end() if marks else start
-        _mark(state.tokens[-1], "heading", [(start, start + len(state.tokens[-2].content))])
-        if state.src[start : start + 1].isspace():  # White space of a kind that markdown-it also strips.
-            _mark(state.tokens[-1], "heading", [(start, end)])
+        end = start + len(_CLOSING_MARKS.sub("", state.src[start:end]))
+        _mark(state.tokens[-1], "heading", [(start, end)])
     return found
 
 
@@ -108,6 +111,16 @@ def _fence(state: StateBlock, first: int, last: int, silent: bool) -> bool:
     found = rules_block.fence(state, first, last, silent)
     if found and not silent:
         _mark(state.tokens[-1], "code", [_line(state, number) for number in range(first, state.line)])
+    return found
+
+
+def _code_tag(state: StateBlock, first: int, last: int, silent: bool) -> bool:
+    """<pre>, <script> or <style> at the start of a line. With words after its closing tag, it is read as prose."""
+    found = bool(_CODE_TAG.match(_text_of(state, first))) and rules_block.html_block(state, first, last, silent)
+    if found and not silent:
+        lines = [_line(state, number) for number in range(first, state.line)]
+        has_words_after = _WORDS_AFTER_CODE.search(state.src, *lines[-1])
+        _mark(state.tokens[-1], "paragraph" if has_words_after else "code", lines)
     return found
 
 
@@ -142,12 +155,13 @@ def _table(state: StateBlock, first: int, last: int, silent: bool) -> bool:
 
 
 def _make_parser() -> MarkdownIt:
-    # Indented text is far more often prose than code, and HTML is left to the inline parser.
-    parser = MarkdownIt("commonmark").enable("table").disable(["code", "html_block", "lheading", "reference"])
+    # Indented text is far more often prose than code, and most HTML is left to the inline parser.
+    parser = MarkdownIt("commonmark").enable("table").disable(["code", "lheading", "reference"])
     ruler = parser.block.ruler
     ends_paragraph = ["paragraph", "blockquote"]
     ruler.at("table", _table, {"alt": ["paragraph"]})
     ruler.at("fence", _fence, {"alt": [*ends_paragraph, "list"]})
+    ruler.at("html_block", _code_tag, {"alt": ends_paragraph})
     ruler.at("hr", _rule, {"alt": [*ends_paragraph, "list"]})
     ruler.at("list", _list, {"alt": ends_paragraph})
     ruler.at("heading", _heading, {"alt": ends_paragraph})

@@ -48,10 +48,10 @@ def _wraps(line: str, following: str) -> bool:
     words, next_words = words_of(line), words_of(following)
     if not words or not next_words or line.endswith(":") or not (following[0].isalnum() or following[0] in "\"'($£€"):
         return False
-    if ends_sentence(line):
-        return True  # The splitter knows an abbreviation from a full stop.
     if _FIELD.match(following) and (_FIELD.match(line) or not dangles(words[-1])) and not following[0].islower():
         return False
+    if ends_sentence(line):
+        return True  # The splitter knows an abbreviation from a full stop.
     if dangles(words[-1]) or line.endswith((",", ";", "-")):
         return True
     if following[0].islower():

@@ -93,7 +93,8 @@ def states_fact(sentence: str) -> bool:
     label, colon, value = sentence.partition(": ")
     if colon and len(label) <= 40:
         return not _is_instruction(value)
-    return grammar.verb_index(words) is not None or len(words) >= 6 or any(map(str.isdigit, sentence))
+    is_sentence = len(words) >= (4 if sentence.endswith(".") else 6) or grammar.verb_index(words) is not None
+    return is_sentence or any(map(str.isdigit, sentence))
 
 
 def _is_instruction(sentence: str) -> bool:

@@ -5,7 +5,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-from pinose.models.text.grammar import ends_sentence
+from pinose.models.text.grammar import dangles, ends_sentence
 from pinose.models.text.sentences import split_reply
 from pinose.models.text.words import word_set
 
@@ -44,6 +44,8 @@ def is_foreign(text: str) -> bool:
     if len(words) < fewest_words or len(common_words) < len(words) / 8:
         return False
     if sum(word.lower() in _ENGLISH for word in words) >= ENGLISH_SHARE * len(words):
+        return False
+    if sum(map(dangles, common_words)) > len(common_words) / 2:  # English words around foreign names.
         return False
     ranking = _identifier().rank(" ".join(words))
     (_, best), english = ranking[0], dict(ranking)["en"]

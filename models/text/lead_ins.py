@@ -8,7 +8,7 @@ from pinose.models.text import grammar
 from pinose.models.text.patterns import skip_reason
 from pinose.models.text.pieces import Piece
 from pinose.models.text.references import leans_back
-from pinose.models.text.structure import is_generic, without_opening_phrase
+from pinose.models.text.structure import is_generic, without_greeting
 
 LEAD_IN_CHARACTERS = 200
 FRAGMENT_WORDS = 5
@@ -21,6 +21,8 @@ _SMALL_TALK = re.compile(
     re.IGNORECASE,
 )
 _LABELLED = re.compile(r"[^:]{1,60}: (.+)")
+_DISOWNS = re.compile(r"\b(?:myths?|misconceptions?|false|untrue|fictional|hypothetical)\b", re.IGNORECASE)
+"""A list of myths is not asserted, however well its items stand by themselves."""
 _NAME = re.compile(r"(?<=\w )[A-Z]\w")
 
 
@@ -50,14 +52,15 @@ class _Reader:
             return ""
         if reason not in (None, "not_a_claim"):
             return ""
-        if piece.form in ("row", "json", "fenced_json"):
-            return level.announcement if piece.form == "row" and level.announcement != level.subject else ""
+        if piece.is_record:
+            is_announced = level.announcement.endswith(":") or level.announcement == level.introduction
+            return level.announcement if is_announced else ""
         announces = piece.text.endswith(":")
         if not announces and _is_small_talk(piece.text):
             return ""
         lead_in = _lead_in(piece, level)
         if announces:
-            level.announcement = _join(lead_in or level.introduction, without_opening_phrase(piece.text))
+            level.announcement = _join(lead_in or level.introduction, without_greeting(piece.text))
         elif piece.depth or not (lead_in and _is_fragment(piece)):
             _note_sentence(piece, level, lead_in)
         return "" if reason else lead_in
@@ -88,10 +91,9 @@ def lead_ins(pieces: Sequence[Piece], reasons: Sequence[str | None]) -> list[str
 
 
 def _lead_in(piece: Piece, level: _Level) -> str:
-    labelled = _LABELLED.fullmatch(piece.text)
+    if piece.opens_item and _DISOWNS.search(level.introduction):
+        return level.introduction
     if leans_back(piece.text):
-        if labelled and piece.opens_item:
-            return level.introduction
         return _join(level.subject, level.latest) or level.announcement
     return level.announcement if _is_fragment(piece) and not piece.text.endswith(":") else ""
 

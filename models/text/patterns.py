@@ -1,4 +1,4 @@
-"""Which sentences have nothing to check. When in doubt, a sentence is a claim.
+"""Which sentences have nothing to check. For probes without a claim head. When in doubt, it is a claim.
 
 Every pattern must match a whole sentence, so a hedge or a greeting that goes on to assert something is scored.
 """
@@ -42,28 +42,45 @@ _QUESTION = re.compile(
 )
 _REQUEST = re.compile(rf"please (?:provide|clarify|specify|rephrase|tell me){_CLAUSE}")
 _ASKS_FOR_FACT = re.compile(r"\b(?:which|who|name|what(?!'s up| can you))\b", re.IGNORECASE)
+_ASKS_FOR_WORK = re.compile(r"\b(?:song|single|hit|track|album|title|film|movie|book|novel|show)s?\b", re.IGNORECASE)
 
 
 def skip_reason(sentence: str, question: str = "", alone: bool = True) -> str | None:
     """Why there is nothing to check, or None for a claim. `alone`: it is the response's only sentence."""
     if not any(character.isalnum() for character in sentence):
         # A symbol can be the whole answer: "What is the sign for the euro?"
-        return None if alone and question and any(unicodedata.category(c)[0] == "S" for c in sentence) else "empty"
+        has_symbol = any(unicodedata.category(character).startswith("S") for character in sentence)
+        return None if alone and question and has_symbol else "empty"
     if len(sentence) > 400:  # No pleasantry is this long, and the patterns' cost stays bounded.
         return None
-    plain = "".join(
-        c for c in sentence.replace("\u2019", "'") if c != "*" and unicodedata.category(c) not in ("So", "Mn")
-    )
-    words = plain.split()
+    words = _without_ornaments(sentence).split()
     plain = " ".join(words).lower().rstrip(".!… ")
     if _REFUSAL.fullmatch(plain):
-        return "refusal"
+        return None if _names_a_work(words, question) else "refusal"
     # "Hello" and "Who Framed Roger Rabbit?" are answers to some questions.
-    title = sum(word[0].isupper() for word in words) > max(len(words) * 0.6, len(words) > 1)
-    if alone and title and _ASKS_FOR_FACT.search(question):
+    if alone and _is_in_title_case(words) and _ASKS_FOR_FACT.search(question):
         return None
     if _GREETING.fullmatch(plain) or _LEAD_IN.fullmatch(plain):
         return "greeting"
     if _ASSENT.fullmatch(plain) and not (alone and question.rstrip().endswith("?")):
         return "greeting"
     return "question" if _QUESTION.fullmatch(plain) or _REQUEST.fullmatch(plain) else None
+
+
+def _without_ornaments(sentence: str) -> str:
+    """Without emoji and stars, and with straight apostrophes."""
+    plain = sentence.replace("\u2019", "'").replace("*", "")
+    return "".join(character for character in plain if unicodedata.category(character) not in ("So", "Mn"))
+
+
+def _is_in_title_case(words: list[str]) -> bool:
+    capitals = sum(word[0].isupper() for word in words)
+    return capitals > 0.6 * len(words)
+
+
+def _names_a_work(words: list[str], question: str) -> bool:
+    """Whether words that read like a refusal are a title, as "I Can't Help Myself" is."""
+    if not _is_in_title_case(words) or "".join(words).isupper():
+        return False
+    capitals = sum(word[0].isupper() and word.split("'")[0] not in ("I", "AI") for word in words)
+    return capitals >= 3 or (capitals > 0 and bool(_ASKS_FOR_WORK.search(question)) and words != ["Sorry."])

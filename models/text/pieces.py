@@ -8,14 +8,16 @@ from typing import Literal
 
 from pinose.models.text.blocks import Block, find_blocks
 from pinose.models.text.boundaries import line_breaks, sentence_starts
+from pinose.models.text.grammar import dangles
 from pinose.models.text.inline import Glyph, masked, plain, render
-from pinose.models.text.records import cells_of, read_json, read_row
+from pinose.models.text.records import cells_of, read_html_table, read_json, read_row
 from pinose.models.text.tags import HARD_BREAK
 
 Form = Literal["prose", "heading", "bold", "row", "json", "fenced_json", "code", "markup"]
 
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+\1:?|<(b|strong)>[^<]+</\2>:?")
 _HEADING_TAG = re.compile(r"(?<=<h[1-6]>)|(?<=<summary>)|(?<=<caption>)")
+_EMOJI_OR_SPACE = re.compile("[ \u200d\ufe0f\u2600-\u2714\u2728\u2757\u2764\u27a1\u2b50\U0001f1e6-\U0001faff]")
 _LINK = re.compile(r"https?://|www\.")
 
 
@@ -30,6 +32,10 @@ class Piece:
     """How many lists it is in."""
     opens_item: bool = False
     opens_line: bool = True
+
+    @property
+    def is_record(self) -> bool:
+        return self.form in ("row", "json", "fenced_json")
 
 
 def find_pieces(text: str) -> list[Piece]:
@@ -50,6 +56,9 @@ def _pieces_of(block: Block, text: str) -> Iterator[Piece]:
         yield Piece(start, end, "", "markup", block.depth, block.opens_item)
     elif text.startswith(("{", "[{", "[\n"), start) and (answer := read_json(text[start:end])):
         yield Piece(start, end, answer, "json", block.depth, block.opens_item)
+    elif rows := read_html_table(text[start:end]):
+        for row_start, row_end, row in rows:
+            yield Piece(start + row_start, start + row_end, row, "row" if row else "markup", block.depth)
     else:
         yield from _sentences(block, text)
 
@@ -83,10 +92,23 @@ def _sentences(block: Block, text: str) -> Iterator[Piece]:
             if not written.strip():
                 continue
             start, end = end - len(written.lstrip()), start + len(written.rstrip())
-            shown = plain(line[first:last])
+            shown = _without_edge_emoji(plain(line[first:last]))
             span = offsets[start], offsets[end - 1] + 1
             yield Piece(*span, shown, form if shown else "markup", block.depth, opens_item, opens_line=first == 0)
             opens_item = False
+
+
+def _without_edge_emoji(sentence: str) -> str:
+    """The sentence without the pictures that dress its ends. A cross stays, since it marks what is wrong."""
+    start, end = 0, len(sentence)
+    while start < end and _EMOJI_OR_SPACE.match(sentence[start]):
+        start += 1
+    while end > start and _EMOJI_OR_SPACE.match(sentence[end - 1]):
+        end -= 1
+    bare = sentence[start:end]
+    # In "The symbol for Mars is ♂", the picture is the answer.
+    is_complete = any(map(str.isalnum, bare)) and not dangles(bare.rsplit(" ", 1)[-1])
+    return bare if is_complete and not bare.startswith(("is ", "means ")) else sentence
 
 
 def _cuts(line: list[Glyph]) -> list[int]:
@@ -126,6 +148,4 @@ def _bold_line_ends(source: str) -> set[int]:
 def _form_of(block: Block, source: str, start: int, end: int) -> Form:
     if block.kind == "heading" or _HEADING_TAG.match(source, start):
         return "heading"
-    if source.startswith("<th", start) and "<td" not in source[start:end]:
-        return "markup"
     return "bold" if _BOLD_LINE.fullmatch(source[start:end].strip()) else "prose"

@@ -2,13 +2,15 @@
 
 import json
 import re
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from pinose.models.text.inline import plain, render
 
 NAME_CHARACTERS = 80
 """A column's name is repeated on every row, so it is cut to this."""
 
+_HTML_ROW = re.compile(r"<tr[ >]")
+_HTML_CELL = re.compile(r"<t[dh](?: [^<>]*)?>")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
@@ -26,6 +28,24 @@ def read_row(columns: list[str], cells: list[str]) -> str:
     """Each cell that is not empty, after its column's name."""
     named = zip_longest(columns[: len(cells)], cells, fillvalue="")
     return "; ".join(f"{name[:NAME_CHARACTERS].rstrip(':')}: {cell}" if name else cell for name, cell in named if cell)
+
+
+def read_html_table(source: str) -> list[tuple[int, int, str]]:
+    """The span and text of each row, empty for the header. Nothing, unless the source is a table and no more."""
+    if not source.startswith("<table"):
+        return []
+    starts = [row.start() for row in _HTML_ROW.finditer(source)]
+    if not starts or plain(render(source[: starts[0]])) or not source.endswith("</table>"):
+        return []
+    rows: list[tuple[int, int, str]] = []
+    columns: list[str] = []
+    for start, end in pairwise([*starts, len(source)]):
+        row = source[start:end].rstrip()
+        before, *cells = (plain(render(cell)) for cell in _HTML_CELL.split(row))
+        is_header = not rows and "<td" not in row
+        columns = cells if is_header else columns
+        rows.append((start, start + len(row), "" if is_header else f"{before} {read_row(columns, cells)}".strip()))
+    return rows
 
 
 def read_json(text: str) -> str | None:

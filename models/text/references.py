@@ -5,6 +5,8 @@ import re
 from pinose.models.text import grammar
 from pinose.models.text.words import word_set
 
+SAMPLE_CHARACTERS = 400
+
 _PRONOUN = re.compile(
     r"\b(?:he|she|it|they|him|her|them|his|hers|its|their|(?<!is )(?<!are )there(?! is| are| was| were)"
     r"|this|these|those|that(?=\W*$| one)|the (?:same|former|latter))\b",
@@ -12,12 +14,14 @@ _PRONOUN = re.compile(
 )
 _NAME = re.compile(r"(?<=\w )[A-Z][\w-]")
 _OPENS_WITH_REFERENCE = re.compile(
-    r"(?:that|both|neither|each|such|another|others?|the (?:other|two|rest)|one of|then|later|afterwards?|instead)\b"
-    r"(?! [A-Z])",
+    r"(?:that|both|neither|each|such|another|others?|the (?:other|two|rest)|one of|doing so|then|later"
+    r"|afterwards?|instead)\b(?! [A-Z])",
     re.IGNORECASE,
 )
+_DEFINITE_SUBJECT = re.compile(r"^(?:[^,:]{1,30}: |(?:In|By|After|Today|However)[^,]{0,30}, )?(?P<clause>[Tt]he .*)")
 _POSSESSIVES = word_set("its their his her")
 _PERSONAL = word_set("he she it they him them it's he's she's they're") | _POSSESSIVES
+_CLAUSE_OPENERS = grammar.CONJUNCTIONS - {"or"} | {"so"}
 _ONE_OF_A_KIND = word_set("sun moon earth universe world human sky speed internet")
 
 
@@ -29,11 +33,14 @@ def refers_back(text: str) -> bool:
 
 def leans_back(statement: str) -> bool:
     """Whether a statement has a pronoun, or a description such as "the Russian artist", that it does not explain."""
-    words = grammar.words_of(statement[:400])
+    statement = statement[:SAMPLE_CHARACTERS]
+    words = grammar.words_of(statement)
     verb = grammar.verb_index(words)
+    if "ones" in words[:8]:
+        return True
     if _OPENS_WITH_REFERENCE.match(statement) and not (len(words) > 1 and words[1].istitle()):
         return True
-    return _has_loose_pronoun(statement[:400], words, verb) or _has_bare_subject(words, verb)
+    return _has_loose_pronoun(statement, words, verb) or _has_bare_subject(statement)
 
 
 def _has_loose_pronoun(statement: str, words: list[str], verb: int | None) -> bool:
@@ -44,19 +51,21 @@ def _has_loose_pronoun(statement: str, words: list[str], verb: int | None) -> bo
     if verb is None or len(before) <= verb:
         return not _NAME.search(statement, 0, pronoun.start()) or "," in statement[: pronoun.start()]
     # After the verb, "its" and a second clause's "it" mean the subject, but the object of "Monet painted it" cannot.
-    in_later_clause = any(word in grammar.CONJUNCTIONS or word == "so" for word in before[verb:])
+    in_later_clause = any(word in _CLAUSE_OPENERS for word in before[verb:])
     if pronoun[0].lower() in _POSSESSIVES:
         return before[-1].lower() in grammar.AUXILIARIES
     return not (in_later_clause and pronoun[0].lower() in _PERSONAL)
 
 
-def _has_bare_subject(words: list[str], verb: int | None) -> bool:
+def _has_bare_subject(statement: str) -> bool:
     """Whether the subject is "the" and a common noun, with nothing to say which one."""
-    subject = words[:verb] if verb else []
-    articles = [index for index, word in enumerate(subject) if word.lower() == "the"]
-    if not articles or (articles[-1] > 0 and subject[articles[-1] - 1].lower() in grammar.PREPOSITIONS and articles[0]):
+    opening = _DEFINITE_SUBJECT.search(statement)
+    if not opening:
         return False
-    phrase = subject[articles[-1] + 1 :]
+    words = grammar.words_of(opening["clause"])
+    # Failing a known verb, one in the present tense is likely: "The left side pushes blood out".
+    guesses = (index for index, word in enumerate(words) if index > 1 and word.endswith("s") and word.islower())
+    phrase = words[1 : grammar.verb_index(words) or next(guesses, 1)]
     if not phrase or any(word in grammar.PREPOSITIONS or word.lower() in _ONE_OF_A_KIND for word in phrase):
         return False
-    return phrase[-1].islower() and not (articles[-1] > 0 and subject[articles[-1] - 1].istitle() and articles[0] == 0)
+    return phrase[-1].islower()

@@ -4,9 +4,9 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 from pinose.models.text.lead_ins import lead_ins
-from pinose.models.text.pieces import find_pieces
+from pinose.models.text.pieces import Piece, find_pieces
 from pinose.models.text.reasoning import Span, find_reasoning, without_reasoning
-from pinose.models.text.streaming import ends_paragraph, settled_length
+from pinose.models.text.streaming import is_finished, settled_length
 from pinose.models.text.structure import skip_reasons
 
 
@@ -29,7 +29,7 @@ def split_reply(text: str) -> list[Sentence]:
     """The sentences of a reply, in order and never overlapping."""
     reasoning = find_reasoning(text)
     visible, offsets = without_reasoning(text, reasoning)
-    return _with_reasoning(_sentences_of(visible, offsets), reasoning)
+    return _with_reasoning(_sentences_of(find_pieces(visible), offsets), reasoning)
 
 
 def closed_sentences(text: str) -> list[Sentence]:
@@ -41,29 +41,21 @@ def closed_sentences(text: str) -> list[Sentence]:
     reasoning = find_reasoning(text)
     visible, offsets = without_reasoning(text, reasoning)
     settled = visible[: settled_length(visible)]
-    sentences = _sentences_of(settled, offsets)
-    if sentences and not _is_finished(sentences[-1], settled, offsets):
+    pieces = find_pieces(settled)
+    sentences = _sentences_of(pieces, offsets)
+    if pieces and not is_finished(pieces[-1], settled):
         sentences.pop()
     if not sentences:
         return []
     return _with_reasoning(sentences, [span for span in reasoning if span[1] <= sentences[-1].end])
 
 
-def _is_finished(last: Sentence, visible: str, offsets: list[int]) -> bool:
-    end = bisect_right(offsets, last.end - 1)
-    if last.is_record and last.skip_reason is None and "|" in visible[visible.rfind("\n", 0, end) + 1 : end]:
-        return "\n" in visible[end:]
-    return last.skip_reason is None and last.text.endswith((".", "!")) and ends_paragraph(visible, end)
-
-
-def _sentences_of(visible: str, offsets: list[int]) -> list[Sentence]:
-    pieces = find_pieces(visible)
+def _sentences_of(pieces: list[Piece], offsets: list[int]) -> list[Sentence]:
     reasons = skip_reasons(pieces)
     sentences = []
     for piece, reason, lead_in in zip(pieces, reasons, lead_ins(pieces, reasons), strict=True):
-        is_record = piece.form in ("row", "json", "fenced_json")
         start, end = offsets[piece.start], offsets[piece.end - 1] + 1
-        sentences.append(Sentence(start, end, piece.text, lead_in, reason, is_record))
+        sentences.append(Sentence(start, end, piece.text, lead_in, reason, piece.is_record))
     return sentences
 
 

@@ -3,18 +3,20 @@
 import re
 
 from pinose.models.text.grammar import ends_sentence
+from pinose.models.text.pieces import Piece
 from pinose.models.text.records import read_json
 
-_MARKS = r"[ \t>]*(?:(?:[-*+•◦▪▫‣●○■□\u2043\u2013]|\d{1,3}[.)]|#{1,6})[ \t]+)"
-_OPENS_BLOCK = re.compile(_MARKS)
+_OPENS_BLOCK = re.compile(r"[ \t>]*(?:[-*+•]|\d{1,3}[.)]|#{1,6})[ \t]")
 _ONLY_MARKS = re.compile(r"[-*+_=•#>\d.) \t]*")
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
 _PAIRED = re.compile(
-    r"`+|[\[\]()【】\"\u201c\u201d«»]|<!--|-->|<(?=/?[A-Za-z][^<>]*$)|~~"
+    r"`+|[\[\]()【】\"\u201c\u201d«»]|<!--|-->|<(?=/?[A-Za-z][^<>]{0,500}$)|~~"
     r"|(?<![\w*])(?:\*{1,3}|_{1,3}|['\u2018])(?=[^\s*])|(?<=[^\s*])(?:\*{1,3}|_{1,3}|['\u2019])(?![\w*])"
 )
 _CLOSERS = {"[": "]", "(": ")", "【": "】", "\u201c": "\u201d", "\u2018": "\u2019", "«": "»", "<!--": "-->", "<": ">"}
 _OPENS_JSON = re.compile(r"\s*(?:\{|\[\s*[\[{\"\d-]|\[\s*$)")
+_READ_WHOLE = re.compile(r"\s*(?:\{|\[[{\n]|<table)")
+_TABLE_RULE = re.compile(r"[ \t>|:]*-[ \t|:-]*")
 _NUMBERED_NOTE = re.compile(r"\s*\[\d{1,3}\]")
 
 
@@ -30,9 +32,12 @@ def settled_length(text: str) -> int:
     return _before_undecided_lines(text, paragraph_start, length)
 
 
-def ends_paragraph(text: str, position: int) -> bool:
-    """Whether a blank line follows `position` at once."""
-    return bool(re.match(r"[ \t]*\n[ \t]*\n", text[position:]))
+def is_finished(last: Piece, text: str) -> bool:
+    """Whether the last piece of a settled text is a whole row of a table, or has ended its paragraph."""
+    if last.form == "row":
+        return "\n" in text[last.end :]
+    is_sentence = last.form == "prose" and last.text.endswith((".", "!", "?")) and any(map(str.isalnum, last.text))
+    return is_sentence and bool(_BLANK_LINE.match(text[last.end :].lstrip(" \t")))
 
 
 def _has_left_json(text: str) -> bool:
@@ -44,16 +49,23 @@ def _has_left_json(text: str) -> bool:
 def _first_unclosed(text: str, start: int, end: int) -> int:
     """Where the first bracket, quote or emphasis opens that is still open, since closing it can join sentences."""
     opened: dict[str, list[int]] = {}
+    code_mark = ""
     for found in _PAIRED.finditer(text, start, max(start, end)):
         mark = found[0]
-        in_code = any(places for closer, places in opened.items() if closer.startswith("`") and closer != mark)
-        if in_code:
+        if code_mark and mark != code_mark:
             continue
+        code_mark = mark if mark[0] == "`" and not code_mark else ""
+        can_open = mark in _CLOSERS or mark[0] in '`"~' or (mark[0] in "*_'" and _opens(text, found))
         if opened.get(mark):
             opened[mark].pop()
-        elif mark in _CLOSERS or mark[0] in '`"~' or (mark[0] in "*_'" and not text[found.end()].isspace()):
+        elif can_open:
             opened.setdefault(_CLOSERS.get(mark, mark), []).append(found.start())
     return min((places[0] for places in opened.values() if places), default=end)
+
+
+def _opens(text: str, mark: re.Match[str]) -> bool:
+    """Whether a mark that could open or close has a word after it and none before."""
+    return not text[mark.end()].isspace() and not text[mark.start() - 1 : mark.start()].isalnum()
 
 
 def _before_undecided_lines(text: str, paragraph_start: int, length: int) -> int:
@@ -61,10 +73,10 @@ def _before_undecided_lines(text: str, paragraph_start: int, length: int) -> int
     line_start = text.rfind("\n", 0, length) + 1
     line = text[line_start:length]
     earlier = text[paragraph_start : max(paragraph_start, line_start)].split("\n")[:-1]
-    if line.lstrip().startswith("{") or ((earlier and earlier[0].lstrip().startswith(("{", "[{"))) or earlier == ["["]):
-        return min(paragraph_start, line_start)
-    if len(earlier) == 1 and "|" in earlier[0] and not _OPENS_BLOCK.match(earlier[0]):
-        return paragraph_start  # A table's header, if a row of dashes follows.
+    if _READ_WHOLE.match(text, paragraph_start):
+        return paragraph_start
+    if earlier and "|" in earlier[-1] and not any(map(_TABLE_RULE.fullmatch, earlier)):
+        return line_start - len(earlier[-1]) - 1  # A table's header, if a row of dashes follows.
     if _ONLY_MARKS.fullmatch(line) or "|" in line or line.lstrip().startswith("["):
         return line_start
     may_continue = earlier and not _OPENS_BLOCK.match(line) and not ends_sentence(earlier[-1])

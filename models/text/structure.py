@@ -9,6 +9,7 @@ from pinose.models.text.pieces import Piece
 from pinose.models.text.words import word_set
 
 LABEL_WORDS = 10
+LONGEST_LEAD_IN = 300
 GENERIC_LABELS = word_set("""
     additional analysis answer background basics bottom conclusion context detail details example examples explanation
     fact facts final highlights important in info information introduction key line main more note notes overview
@@ -21,16 +22,20 @@ _SOURCES = re.compile(
     re.IGNORECASE,
 )
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+")
-_OPENING_PHRASE = re.compile(
-    r"(?:(?:sure|certainly|of course|okay|ok|so|well|however|no worries|no problem|in short|in summary|for example"
-    r"|(?:based on|according to|to) [^,]{1,80}), )+",
+_GREETING = re.compile(
+    r"(?:(?:sure|sure thing|certainly|of course|absolutely|okay|ok|hi|hello|no worries|no problem|great question), )+",
     re.IGNORECASE,
+)
+_OPENING_PHRASE = re.compile(
+    r"(?:(?:so|well|however|in short|in summary|for example|(?:based on|according to|to) [^,]{1,80}), )+", re.IGNORECASE
 )
 _POINTS_AHEAD = re.compile(
     r"(?:here|below|the following|let me|let's|follow these|consider)\b|.*\b(?:as follows|the following(?: \w+)?|"
     r"these steps|includes?|including|such as|like this):$",
     re.IGNORECASE,
 )
+_QUANTITY = re.compile(r"(?<!\b[Hh]ere )\b(?:is|was|were|has|had) .*\d")
+"""As in "The tower was built in 1850 by:", which can be false before its list begins."""
 _SECOND_CLAUSE = re.compile(r"[,;(—]|\b(?:because|since|although|but)\b")
 
 
@@ -55,7 +60,7 @@ def skip_reasons(pieces: Sequence[Piece]) -> list[str | None]:
         elif _is_label(piece, previous, following, has_claimed):
             reason = "heading"
         else:
-            reason = "not_a_claim" if piece.form not in ("row", "json") and _only_introduces(piece.text) else None
+            reason = "not_a_claim" if not piece.is_record and _only_introduces(piece.text) else None
         has_claimed = has_claimed or (reason is None and not skip_reason(piece.text, alone=False))
         reasons.append(reason)
     return reasons
@@ -66,10 +71,10 @@ def is_generic(label: str) -> bool:
     return all(word.lower() in GENERIC_LABELS or word.isdigit() for word in grammar.words_of(label))
 
 
-def without_opening_phrase(text: str) -> str:
-    """The text after any "Sure," or "Based on the passages,"."""
-    phrase = _OPENING_PHRASE.match(text)
-    return text[phrase.end() :] if phrase else text
+def without_greeting(text: str) -> str:
+    """The text after any "Sure," or "No problem,"."""
+    greeting = _GREETING.match(text)
+    return text[greeting.end() :] if greeting else text
 
 
 def _may_be_source(piece: Piece) -> bool:
@@ -81,12 +86,12 @@ def _is_label(piece: Piece, previous: Piece | None, following: Piece | None, has
         return False
     if piece.text.endswith(":") or is_generic(piece.text):
         return True
+    if piece.text.endswith((".", "!")):
+        return False
     if piece.form == "heading":
         return following is not None or has_claimed
     # Bold also marks the answer itself: alone, as an item, after a lead-in, or first and then explained.
-    if following is None or grammar.ends_sentence(piece.text):
-        return False
-    if piece.depth:
+    if following is None or piece.depth:
         return False
     if following.depth or following.form == "markup":
         return True
@@ -108,11 +113,13 @@ def _reads_as_label(text: str) -> bool:
 
 
 def _only_introduces(text: str) -> bool:
-    if not text.endswith(":"):
+    if not text.endswith(":") or len(text) > LONGEST_LEAD_IN:
         return False
-    text = without_opening_phrase(text)
+    text = without_greeting(text)
+    if phrase := _OPENING_PHRASE.match(text):
+        text = text[phrase.end() :]
     words = grammar.words_of(text)
-    if not words or _SECOND_CLAUSE.search(text):
+    if not words or _SECOND_CLAUSE.search(text) or _QUANTITY.search(text):
         return False
     verb = grammar.verb_index(words)
     if verb is None:

@@ -2,12 +2,11 @@
 
 import json
 import random
-import re
 from collections.abc import Callable, Sequence
 from importlib import resources
 from typing import NamedTuple
 
-from pinose.models.text.words import content_words, key_words
+from pinose.models.text.overlap import compare
 from pinose.offline.labelling.voting import Verdict
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 from pinose.offline.llm.nli import Nli
@@ -80,25 +79,6 @@ def nli_judge(model: Nli) -> Judge:
     return judge
 
 
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot)\b(?!\. ?\d)|n't\b", re.IGNORECASE)
-
-
-def _overlap(pair: Pair) -> Verdict:
-    if bool(_NEGATION.search(pair.first)) != bool(_NEGATION.search(pair.second)):
-        return "non-consistent"
-    asked = content_words(pair.question)
-    first, second = (content_words(text) - asked or content_words(text) for text in pair[1:])
-    # Where both give names or numbers, those are the answer, and the rest is wording.
-    first_keys, second_keys = key_words(pair.first) - asked, key_words(pair.second) - asked
-    if first_keys and second_keys:
-        first, second = first_keys, second_keys
-    numbers = [{word for word in side if word[0].isdigit()} for side in (first, second)]
-    if numbers[0] - numbers[1] and numbers[1] - numbers[0]:
-        return "non-consistent"
-    shared = len(first & second) / max(1, min(len(first), len(second)))
-    return "consistent" if shared > 0.5 else "neutral" if shared > 0.4 else "non-consistent"
-
-
 def lexical_judge(pairs: Sequence[Pair]) -> list[list[Verdict | None]]:
     """By the words that the answers add to the question."""
-    return [[_overlap(pair)] for pair in pairs]
+    return [[compare(*pair)] for pair in pairs]

@@ -1,0 +1,17 @@
+"""What must hold of the sentences of any text. The property tests and the fuzzer share it."""
+
+from itertools import pairwise
+
+from pinose.models.text.lead_ins import LEAD_IN_CHARACTERS
+from pinose.models.text.sentences import closed_sentences, split_reply
+
+
+def check_reply(text):
+    sentences = split_reply(text)
+    assert all(0 <= sentence.start < sentence.end <= len(text) for sentence in sentences)
+    assert all(sentence.end <= following.start for sentence, following in pairwise(sentences))
+    for sentence in sentences:
+        assert sentence.text == " ".join(sentence.text.split())
+        assert sentence.text or sentence.skip_reason
+        assert len(sentence.lead_in) <= LEAD_IN_CHARACTERS
+    assert len(closed_sentences(text)) <= len(sentences)

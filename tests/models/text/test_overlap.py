@@ -1,0 +1,57 @@
+import pytest
+
+from pinose.models.text.overlap import compare, sample_support
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "agree"),
+    [
+        ("Brontë", "Charlotte Brontë", True),
+        ("Sir Isaac Newton", "It was Isaac Newton.", True),
+        ("Lyndon Johnson", "President Lyndon B. Johnson", True),
+        ("Lyndon B. Johnson", "Lyndon Baines Johnson", True),
+        ("Lima", "Lima, Peru", True),
+        ("William Harrison", "William Henry Harrison", False),
+        ("Martin Luther", "Martin Luther King", False),
+        ("George W. Bush", "George H. W. Bush", False),
+        ("King Henry VII", "King Henry VIII", False),
+        ("Virginia", "West Virginia", False),
+        ("In 1815.", "In 1816.", False),
+    ],
+)
+def test_a_shorter_form_of_a_name_agrees_but_a_similar_name_does_not(first, second, agree):
+    assert (compare("Which?", first, second) == "consistent") == agree
+    assert compare("Which?", first, second) == compare("Which?", second, first)
+
+
+def test_support_grows_with_the_samples_that_agree():
+    agrees, differs = "**Jane Austen** wrote Emma.", "<think>Jane Austen?</think>Emma is by George Eliot."
+    none, half, both = (
+        sample_support("Who wrote Emma?", "It was Jane Austen.", samples)
+        for samples in ([differs, differs], [agrees, differs], [agrees, agrees])
+    )
+    assert none < 0.25 < half < 0.75 < both
+
+
+@pytest.mark.parametrize("samples", [[], [""], ["I don't know."], ["<think>Jane Austen"]])
+def test_samples_that_say_nothing_leave_even_odds(samples):
+    assert sample_support("Who wrote Emma?", "Jane Austen.", samples) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("claim", "lowest", "highest"),
+    [
+        ("She was born in Warsaw.", 0.75, 1),
+        ("In 1898 she discovered polonium and radium.", 0.75, 1),
+        ("She was born in Vienna in 1867.", 0, 0.25),
+        ("In 1921 she discovered polonium and radium.", 0, 0.25),
+        ("Her notebooks remain radioactive and sit in lead boxes.", 0.5, 0.5),
+    ],
+)
+def test_a_sentence_of_a_long_reply_is_compared_with_the_part_of_a_sample_that_bears_on_it(claim, lowest, highest):
+    sample = (
+        "Marie Curie was a physicist. She was born in Warsaw, Poland, in 1867.\n\n"
+        "- She studied at the Sorbonne in Paris.\n- With Pierre Curie she discovered radium and polonium in 1898.\n"
+        "- She won Nobel Prizes in 1903 and 1911."
+    )
+    assert lowest <= sample_support("Tell me about Marie Curie.", claim, [sample]) <= highest

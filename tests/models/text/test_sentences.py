@@ -1,0 +1,228 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pinose.models.text.sentences import split_reply
+from tests.models.text.invariants import check_reply
+
+
+def written(text):
+    return [text[sentence.start : sentence.end] for sentence in split_reply(text)]
+
+
+def claims(text):
+    return [sentence.text for sentence in split_reply(text) if sentence.skip_reason is None]
+
+
+def reasons(text):
+    return [sentence.skip_reason for sentence in split_reply(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "Dr. J. Smith paid $3.50 in the U.S. today. He left.",
+            ["Dr. J. Smith paid $3.50 in the U.S. today.", "He left."],
+        ),
+        ("Two:\r\n1. One thing. Another.\r\n- 😀 Third", ["Two:", "One thing.", "Another.", "😀 Third"]),
+        ("A line that\r\nwraps. Next.", ["A line that\r\nwraps.", "Next."]),
+        ("# Title #\nbody\n\n```py\na. B.\n\nc\n```\nafter", ["Title", "body", "```py\na. B.\n\nc\n```", "after"]),
+        ("```inline``` code. Yes.\n```\nnever closed\n", ["```inline``` code.", "Yes.", "```\nnever closed"]),
+        ("**Ice floats.** *Lead sinks.*[1][2] Tin melts.", ["**Ice floats.**", "*Lead sinks.*[1][2]", "Tin melts."]),
+        ("Ice floats. [1] Lead sinks. [^b]", ["Ice floats. [1]", "Lead sinks. [^b]"]),
+        ("> Ice floats\n> on water. Lead sinks.", ["Ice floats\n> on water.", "Lead sinks."]),
+        (
+            "Kahn et al. [1962] showed it. Li et al. (2020) agreed.",
+            ["Kahn et al. [1962] showed it.", "Li et al. (2020) agreed."],
+        ),
+        ("42.", ["42."]),
+        ("1066. It was a battle.", ["1066.", "It was a battle."]),
+    ],
+)
+def test_offsets_hold_a_sentence_with_its_own_markup(text, expected):
+    assert written(text) == expected
+
+
+@pytest.mark.parametrize(
+    "dressed",
+    [
+        "**Lima** is the *capital* of __Peru__.",
+        "**Lima is the capital of Peru.",
+        "Lima is the capital of [Peru](https://example.org/a_(b) 'A. Title').",
+        "Lima is the capital of [Peru][atlas].\n\n[atlas]: https://example.org",
+        "Lima is the capital of Peru [1, 3].",
+        "Lima is the capital[2] of Peru[3][4].",
+        "Lima is the capital of Peru [1], [2].",
+        "Lima is the capital of Peru.[^atlas]\n\n[^atlas]: An atlas. It is old.",
+        "Lima is the capital of Peru【4:0†source】.",
+        "Lima is the capital of Peru [doc2] (Passage 1).",
+        "Lima is the capital of Peru [[1]](https://example.org).",
+        "Lima is the capital of Peru ([source](https://example.org)).",
+        "Lima is the capital of Peru.<sup>2</sup>",
+        "Lima is the capital of Peru.²",
+        '<p>Lima is the <span class="a">capital</span>&nbsp;of <b>Peru</b>.</p><!-- A. Note. -->',
+        "<answer>Lima is the capital of Peru.</answer>",
+        "![A flag](flag.png) Lima is the capital of Peru. <img src='a.png'>",
+        "> - [x] Lima  is the capital of\r\n>   Peru.",
+        "### 🌎 Lima is the capital of `Peru`.",
+        "    Lima is the capital of Peru\\.",
+        "Lima is the capital of Peru.\n\n---\n**Sources:**\n1. An Atlas. London, 1990.\n2. https://example.org",
+        "Lima is the capital of Peru [1].\n[1] An Atlas. London, 1990.",
+        "Lima is the capital of Peru.\nSource: An Atlas. London, 1990.",
+        "<pre>\nx = 1\n</pre>\nLima is the capital of Peru.",
+    ],
+)
+def test_dressing_a_sentence_does_not_change_it(dressed):
+    assert claims(dressed) == ["Lima is the capital of Peru."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The second item is a[1], and the last is nums[9].",
+        "A List<String> holds text, as does a Box<B>.",
+        "If a<b and c>d, then 1 < 2.",
+        "Sign it as [Your Name].",
+        "The case was decided [1932] in London.",
+        "Probabilities lie in [0, 1].",
+        "Sorting gives [1, 2, 3].",
+        "The product 2*3*4 is 24, and 2**3 is 8.",
+        "Call snake_case_name first.",
+        "The <div> element is a block.",
+        "The <think> tag opens reasoning.",
+        "Models end with a </think> tag.",
+        "The area is 5 m².",
+        "The symbol for Mars is ♂",
+        "https://example.org/a_b_c",
+    ],
+)
+def test_what_only_looks_like_markup_is_kept(text):
+    assert claims(text) == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Use `x[1]. Y <b> *z*` here.", ["Use x[1]. Y <b> *z* here."]),
+        ("Wrap it in `<think>`. Then stop.", ["Wrap it in <think>.", "Then stop."]),
+        ("It is 10<sup>3</sup> m of H<sub>2</sub>O.", ["It is 10^3 m of H2O."]),
+        ("<ul><li>Oak</li><li>Elm</li></ul>", ["Oak", "Elm"]),
+        ("The bridge was designed by Joseph\nStrauss in 1917.", ["The bridge was designed by Joseph Strauss in 1917."]),
+        ("The war ended in\n1945.", ["The war ended in 1945."]),
+        ("Name: Ada\nBorn: 1815\nfield: maths", ["Name: Ada", "Born: 1815", "field: maths"]),
+        ("• Oak\n• Elm\n  ◦ Wych elm", ["Oak", "Elm", "Wych elm"]),
+        ("oak\nelm\nash", ["oak", "elm", "ash"]),
+        ("The moon climbs the hill\nThe owls are all still", ["The moon climbs the hill", "The owls are all still"]),
+        ("Trees of note\n2. Oak\n3. Elm", ["Trees of note", "Oak", "Elm"]),
+        ("1. ```\n   x = 1\n   ```\n2. Rome is in Peru.", ["Rome is in Peru."]),
+        ("[1] Rome is in Peru.\n[2] Oslo is cold.", ["Rome is in Peru.", "Oslo is cold."]),
+    ],
+)
+def test_lines_and_tags_end_sentences_where_a_reader_would(text, expected):
+    assert claims(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("## Early life\nShe was born.", ["heading", None]),
+        ("Early life\n===\nShe was born.", ["heading", "markup", None]),
+        ("## How bees make honey\nThey dry nectar.", ["heading", None]),
+        ("## Oslo is in Peru\nIt is cold.", [None, None]),
+        ("## Bats suckle young\nThey fly.", [None, None]),
+        ("## Edison Invented the Telephone\nIt rang.", [None, None]),
+        ("## Oslo", [None]),
+        ("**Summary**\nIce floats.\n\n**Heavy metals**\n\nLead sinks.", ["heading", None, "heading", None]),
+        ("**Bergen**\n\nI hope that helps!", [None, None]),
+        ("The capital is:\n\n**Bergen**\n\nIt is wet.", ["not_a_claim", None, None]),
+        ("Sure, here are three rivers:\n- Nile", ["not_a_claim", None]),
+        ("Its largest moons include:\n- Io", ["not_a_claim", None]),
+        ("Mars has three moons:\n- Io", [None, None]),
+        ("The moons of Mars, the largest planet, are:\n- Io", [None, None]),
+        ("The tower was built in 1650 by:\n- Eiffel", [None, None]),
+        ("Sources:\n- Oranges", ["not_a_claim", None]),
+        ("Ice floats. 🧊", [None, "empty"]),
+        ("€", [None]),
+        ('Tabs are allowed.\n```json\n{"tabs": true}\n```', [None, "code"]),
+    ],
+)
+def test_only_structure_is_skipped(text, expected):
+    assert reasons(text) == expected
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "| Metal | **Symbol** |\n|:--|--:|\n| Tin | Sn [1] |\n| Lead | `Pb` |",
+        "Metal | Symbol\r\n--- | ---\r\nTin | Sn\r\nLead | Pb\r\n",
+        "<table>\n<tr><th>Metal</th><th>Symbol</th></tr>\n<tr>\n<td>Tin</td>\n<td>Sn</td></tr>"
+        "<tr><td>Lead</td><td>Pb</td></tr></table>",
+    ],
+)
+def test_a_row_is_read_with_its_column_names(table):
+    assert reasons(table) == ["markup", None, None]
+    assert claims(table) == ["Metal: Tin; Symbol: Sn", "Metal: Lead; Symbol: Pb"]
+
+
+def test_a_ragged_table_loses_no_cell_and_takes_no_prose():
+    assert claims("| A | B |\n|-|-|\n| x \\| y | | extra |\nIce floats.") == ["A: x | y; extra", "Ice floats."]
+
+
+@pytest.mark.parametrize("wrapping", ["%s", "```json\n%s\n```", "```\n%s\n```\n", "Here it is:\n\n%s"])
+def test_json_is_one_answer_however_it_is_fenced(wrapping):
+    answer = '{"full_name": "Tin. Metal.",\n "mass": 118.710, "uses": ["cans", {"in": "solder"}], "toxic": false}'
+    assert claims(wrapping % answer) == [
+        "full name: Tin. Metal.; mass: 118.710; uses: cans, (in: solder); toxic: false"
+    ]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<think>\n%s\n</think>\n\n{}",
+        "<Thinking>%s</Thinking>{}",
+        "%s</think>{}",
+        "{}\n<reasoning>%s",
+        "<think>%s</think>{}<think>%s</think>",
+    ],
+)
+@pytest.mark.parametrize("thought", ["", "Bergen? She is wrong.\n\n- a list:\n```\nopen fence **"])
+def test_reasoning_changes_no_other_sentence(template, thought):
+    reply = "She wrote novels. Her best are:\n- Emma\n- Persuasion"
+    sentences = split_reply(template.replace("%s", thought).format(reply))
+    others = [(found.text, found.lead_in, found.skip_reason) for found in sentences if found.skip_reason != "reasoning"]
+    assert others == [(found.text, found.lead_in, found.skip_reason) for found in split_reply(reply)]
+    assert len(sentences) - len(others) == template.count("%s")
+
+
+def test_reasoning_inside_a_sentence_leaves_it_whole():
+    assert [found.text for found in split_reply("The capital is <think>Hmm.</think> Oslo.")] == ["The capital is Oslo."]
+
+
+def test_a_reasoning_tag_in_a_code_block_hides_nothing():
+    assert claims("Ice sinks.\n```\n</think>\n<think>\n```\nLead floats.") == ["Ice sinks.", "Lead floats."]
+
+
+MARKS = [
+    *("Qz", "é😀", ".", "!", " ", "\n", "\r\n", "\r", "\t", "```", "`", "- ", "1. ", "# ", "> ", '"', "\0", "。", "|"),
+    *("\n|-|-|\n", "**", "*", "_", "~~", "[1]", "<b>", "<br>", "&amp;", "\\", "\ud800", "\x0b", "\u2028", "---", ":"),
+]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(MARKS), max_size=30).map("".join))
+def test_sentences_are_ordered_and_lose_no_letter(text):
+    check_reply(text)
+    sentences = split_reply(text)
+    assert sum(text[found.start : found.end].count("Qz") for found in sentences) == text.count("Qz")
+    for found in sentences:
+        if found.skip_reason is None:
+            assert found.text.count("Qz") >= text[found.start : found.end].count("Qz")
+
+
+@pytest.mark.parametrize("opening", ["> ", "- ", "1. ", "[", "![", "*a ", "<b>", '{"a":', "(", "> - "])
+def test_deep_nesting_loses_nothing(opening):
+    text = opening * 1500 + "Rome is in Peru."
+    check_reply(text)
+    assert claims(text)[-1].endswith("Rome is in Peru.")

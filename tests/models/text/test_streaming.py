@@ -1,0 +1,60 @@
+import random
+
+import pytest
+
+from pinose.models.text.sentences import closed_sentences, split_reply
+
+BLOCKS = [
+    "Sure! Dr. J. Smith paid $3.50 in the U.S. today. He left at 5 p.m. on Monday.",
+    "Ice floats. [1] Lead sinks.[^a] **Tin melts. It is soft.** *Zinc too. Truly.* Done 🎉",
+    'She said "Stop. Wait." Then (later. Much later) she left. Kahn et al. [1962] agreed.',
+    "See [the guide. Part 2](https://example.org/a). Use `a. B` here. <b class='x. Y'>Fine.</b> Yes.",
+    "The bridge was designed by Joseph\nStrauss in 1917. It stands in\nCalifornia.",
+    "## Early life",
+    "**Heavy metals**",
+    "Trivia\n---",
+    "The gases are:\n1. Neon\n2. **Argon:** It is inert. It is cheap.\n   - Used in\n     bulbs\n10. Xenon",
+    "Name: Ada\nBorn: 1815",
+    "• Oak\n• Elm",
+    "| Metal | Note |\n|---|---|\n| Tin | Soft. Pale. |\n| Lead | Heavy |",
+    "```python\nx = 1. \n\nprint('A. B')\n```",
+    '```json\n{"metal": "Tin. Soft."}\n```',
+    '{"metal": "Tin. Soft.",\n "mass": 118}',
+    "<think>\nHmm. Maybe not.\n\nYes.\n</think>",
+    "> Ice floats. Lead\n> sinks.",
+    "![A flag. Red.](flag.png)",
+    "Sources:\n[1] An Atlas. London. https://example.org",
+    "[^a]: An atlas. Old.",
+]
+
+
+def reply(seed):
+    draw = random.Random(seed)
+    blocks = [BLOCKS[seed % len(BLOCKS)], *draw.sample(BLOCKS, 2)]
+    draw.shuffle(blocks)
+    return "\n\n".join(blocks).replace("\n", draw.choice(["\n", "\n", "\r\n"]))
+
+
+@pytest.mark.parametrize("seed", range(2 * len(BLOCKS)))
+def test_closed_sentences_are_the_whole_replys_at_every_cut(seed):
+    text = reply(seed)
+    whole = split_reply(text)
+    for cut in range(len(text) + 1):
+        closed = closed_sentences(text[:cut])
+        assert closed == whole[: len(closed)], text[:cut]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Ice floats.", []),
+        ("Ice floats. Lead ", ["Ice floats."]),
+        ("Ice floats.\n\n", ["Ice floats."]),
+        ("It's James' book. It's new. So ", ["It's James' book.", "It's new."]),
+        ("1) Neon\n2) Argon is ", ["Neon"]),
+        ("| A | B |\n|-|-|\n| x | y |\n", ["", "A: x; B: y"]),
+        ("<think>Hmm.</think>Ice floats [1]. Lead ", ["", "Ice floats."]),
+    ],
+)
+def test_a_sentence_closes_as_soon_as_the_next_has_a_word(text, expected):
+    assert [sentence.text for sentence in closed_sentences(text)] == expected
