@@ -14,14 +14,17 @@ WRAPPED_LINE = 60
 """An unpunctuated line of this length was probably wrapped."""
 
 _FIELD = re.compile(r"[^\W\d][^:.,!?\n]{0,30}: ")
+_OPTION = re.compile(r"\(?[A-Ha-h][.)] ")
 _OPENERS = DETERMINERS | PREPOSITIONS | word_set("i it he she we you they there here and but let please it's")
 _CITED_YEAR = re.compile(r"(?<=\bal\. )[(\d]")
-_FOR_SPLITTER = str.maketrans({"[": "(", "]": ")", "\n": " ", "\r": " "})
+_ROUND_BRACKETS = str.maketrans("[]", "()")
+_WHITE_SPACE = re.compile(r"\s")
 
 
 def sentence_starts(text: str) -> list[int]:
     """The offsets at which sentences begin, from 0, in text whose line endings count as spaces."""
-    flat = text.translate(_FOR_SPLITTER).encode(errors="replace").decode()
+    # sentencex cuts after "[1953]", panics on a no-break space before a full stop, and takes no lone surrogate.
+    flat = _WHITE_SPACE.sub(" ", text.translate(_ROUND_BRACKETS)).encode(errors="replace").decode()
     starts = [0]
     position = 0
     while position < len(flat):
@@ -47,6 +50,8 @@ def line_breaks(text: str) -> list[int]:
 def _wraps(line: str, following: str) -> bool:
     words, next_words = words_of(line), words_of(following)
     if not words or not next_words or line.endswith(":") or not (following[0].isalnum() or following[0] in "\"'($£€"):
+        return False
+    if _OPTION.match(following) and not dangles(words[-1]):
         return False
     if _FIELD.match(following) and (_FIELD.match(line) or not dangles(words[-1])) and not following[0].islower():
         return False

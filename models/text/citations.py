@@ -12,7 +12,8 @@ _MARKER = re.compile(
     rf"|\[{_NAMED}\]|\((?:see |from )?{_NAMED}\)|\[citation needed\]|\[[\w -]{{1,60}}\.(?:pdf|md|txt|docx|html)\]"
     r"|[\[(](?:sources?|cite|citation|ref): [^\[\]()\n]{1,200}[\])]"
     r"|【(?:\d|[^【】†]{0,40}†)[^【】]{0,100}】|†\d{1,3}(?:, ?\d{1,3}){0,9}"
-    r"|(?:(?<=[.,!?])|(?<=[^\W\d]{4}))[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}|\(\[\^1\]\)",
+    r"|(?:(?<=[.,!?])|(?<=[^\W\d]{4}))[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}|\(\[\^1\]\)"
+    rf"|\((?:see |cf\. )?\[{_NUMBERS}\]\)",
     re.IGNORECASE,
 )
 _LINK_TEXT = re.compile(rf"\[?\^?\d{{1,2}}\]?|{_SOURCE}(?: ?\d{{1,3}})?", re.IGNORECASE)
@@ -43,12 +44,14 @@ def find_citations(text: str) -> list[tuple[int, int]]:
 
 
 def _is_data(text: str, marker: re.Match[str]) -> bool:
-    """Whether numbers in brackets are an index or a list of values."""
+    """Whether numbers in brackets are an index, a list of values, or a part of the sentence."""
     start, several = marker.start(), "," in marker[0]
     before = _WORD_BEFORE.search(text[max(0, start - 30) : start])
     if not before or start == 0:
         return several
     word, space = before.groups()
+    if word.lower() in ("to", "in", "per") and text.startswith(",", marker.end()):
+        return True  # In "According to [1], ...", the sentence needs it.
     if space:
         return word.lower() in (_BEFORE_SEVERAL if several else _BEFORE_DATA)
     is_short_name = len(word) == 1 and word.islower()

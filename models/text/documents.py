@@ -23,7 +23,7 @@ class Document:
 
 def find_documents(history: Sequence[Message]) -> list[Document]:
     """Tool results, system and developer messages that state facts, and what users pasted; in order."""
-    documents = []
+    documents: list[Document] = []
     for index, message in enumerate(history):
         text = message.text
         documents += (Document("messages", index, start, text[start:end]) for start, end in _spans(message.role, text))

@@ -80,4 +80,6 @@ def _ranges(numbers: Sequence[int]) -> str:
     present = set(numbers)
     starts = [number for number in numbers if number - 1 not in present]
     ends = [number for number in numbers if number + 1 not in present]
-    return ", ".join(str(a) if a == b else f"{a} to {b}" for a, b in zip(starts, ends, strict=True))
+    return ", ".join(
+        f"{start} to {end}" if start < end else str(start) for start, end in zip(starts, ends, strict=True)
+    )

@@ -14,7 +14,7 @@ from pinose.models.text.tags import HARD_BREAK, shown_for_tag
 Rule = Callable[[StateInline, bool], bool]
 
 _MARKS = frozenset(f"{name}_{side}" for name in ("em", "strong", "s") for side in ("open", "close"))
-_TIMES = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z(])|(?<=[0-9])\*\*(?=[0-9])")
+_TIMES = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z(])|(?<=[0-9])\*\*(?=[0-9])|(?<=\^)\*")
 _UNPAIRED_BOLD = re.compile(r"(?<![\w*])\*{2,3}(?=[^\s*])|(?<=[^\s*])\*{2,3}(?![\w*])")
 _REFERENCE_LINK = re.compile(r"(?<![\w\]])(!?\[)[^\W\d][^\[\]\n]{0,200}(\]\[[\w -]{0,40}\])")
 _CHECKBOX = re.compile(r"\[[ xX]\] ")

@@ -6,6 +6,9 @@ from pinose.models.text import grammar
 from pinose.models.text.boundaries import sentence_starts
 from pinose.models.text.words import word_set
 
+SAMPLE_CHARACTERS = 400
+"""A sentence's words are read up to here."""
+
 _COMMANDS = word_set("""
     act adapt address admit adopt aim always analyse analyze answer apologise apologize ask assist assume avoid base be
     begin calculate call check choose cite classify compare compose condense consider convert correct create decline
@@ -18,7 +21,7 @@ _COMMANDS = word_set("""
 """)
 _OPENING_PHRASE = re.compile(r"(?:based on|according to|using|given|from|in|for|now|also|briefly)\b[^,]{0,80}, ", re.I)
 _ABOUT_THE_ASSISTANT = re.compile(
-    r"(?:you|your|you're|you'll|i want you|i need you|i'd like|i will|i'll|as an? |the (?:ai|user|model|bot)\b"
+    r"(?:you|your|you're|you'll|i want you|i need you|i'd like|i will|i'll|as an? |users|the (?:ai|user|model|bot)\b"
     r"|(?:the |this |an? )?(?:\w+ )?assistant|(?:all |every |each |the )?(?:answers?|responses?|repl(?:y|ies))\b"
     r"|(?:this|the following|below) is a (?:\w+ )?(?:chat|conversation)|a (?:chat|conversation)|it is important"
     r"|(?:today|the date|the current date|current date|knowledge cut|cutting knowledge)"
@@ -26,7 +29,9 @@ _ABOUT_THE_ASSISTANT = re.compile(
     r"|no \w+|.{0,40}\b(?:is|are) an? (?:[\w,-]+ ){0,5}(?:assistant|chatbot|language model))",
     re.IGNORECASE,
 )
-_MANNER = re.compile(r"\b(?:tone|concise|polite|brevity|markdown|emojis?|jargon|bullet points)\b", re.IGNORECASE)
+_MANNER = re.compile(
+    r"\b(?:tone|concise|polite|accuracy|clarity|honesty|brevity|markdown|emojis?|jargon|bullet points)\b", re.IGNORECASE
+)
 _FIGURE = re.compile(
     r"[$£€]\d|\d ?%|\d:\d\d|\d ?[ap]m\b|\d[ -](?:\w+ )?(?:minute|hour|day|week|month)s?\b|\d{3}[ -]\d{3}|\w@\w",
     re.IGNORECASE,
@@ -57,7 +62,7 @@ def asks(sentence: str) -> bool:
     """Whether it is a question or a command."""
     phrase = _OPENING_PHRASE.match(sentence)
     clause = sentence[phrase.end() :] if phrase else sentence
-    words = grammar.words_of(clause[:200])
+    words = grammar.words_of(clause[:SAMPLE_CHARACTERS])
     if not words or sentence.rstrip("\"'*) ").endswith("?"):
         return bool(words)
     first = words[0].lower().removesuffix("'s")
@@ -80,7 +85,7 @@ def _is_subject(words: list[str]) -> bool:
 def states_fact(sentence: str) -> bool:
     """Whether an answer could be checked against it: it is no persona, and no instruction on how to answer."""
     sentence = sentence.replace("\u2019", "'").replace("**", "")
-    words = grammar.words_of(sentence[:400])
+    words = grammar.words_of(sentence[:SAMPLE_CHARACTERS])
     if sentence.endswith((":", "?")) or len(words) < 2:
         return False
     if sentence.lower().startswith(("today", "current date", "the current date")):
@@ -93,8 +98,11 @@ def states_fact(sentence: str) -> bool:
     label, colon, value = sentence.partition(": ")
     if colon and len(label) <= 40:
         return not _is_instruction(value)
-    is_sentence = len(words) >= (4 if sentence.endswith(".") else 6) or grammar.verb_index(words) is not None
-    return is_sentence or any(map(str.isdigit, sentence))
+    if grammar.verb_index(words) is not None or any(map(str.isdigit, sentence)):
+        return True
+    # No verb is known, so it may be a command. A statement more often begins with a plural, or names something.
+    has_subject = words[0].lower() in grammar.DETERMINERS | {"we"} or any(word.endswith("s") for word in words[:2])
+    return len(words) >= 10 or (len(words) >= 4 and (has_subject or any(word.istitle() for word in words[1:])))
 
 
 def _is_instruction(sentence: str) -> bool:

@@ -43,6 +43,10 @@ class _Level:
 @dataclass
 class _Reader:
     levels: list[_Level] = field(default_factory=lambda: [_Level()])
+    title: str = ""
+    """A heading that had another straight after it, and so stands over the later ones."""
+    last_heading: str = ""
+    """The last piece, if it was a heading."""
 
     def read(self, piece: Piece, reason: str | None) -> str:
         """The piece's lead-in. The piece is then remembered for those after it."""
@@ -50,6 +54,7 @@ class _Reader:
         if reason == "heading":
             self._note_label(piece, level)
             return ""
+        self.last_heading = ""
         if reason not in (None, "not_a_claim"):
             return ""
         if piece.is_record:
@@ -80,7 +85,8 @@ class _Reader:
             level.announcement = level.subject = _join(level.introduction, piece.text)
             level.latest = ""
         else:
-            level.introduction = level.announcement = _join(piece.text)
+            self.title, self.last_heading = self.last_heading or self.title, piece.text
+            level.introduction = level.announcement = _join(self.title, piece.text)
             level.subject = level.latest = ""
 
 
@@ -110,7 +116,7 @@ def _is_fragment(piece: Piece) -> bool:
     labelled = _LABELLED.fullmatch(piece.text)
     clause = labelled[1] if labelled else piece.text
     words = grammar.words_of(clause)
-    if piece.opens_item or labelled:
+    if (piece.depth and piece.opens_line) or labelled:
         verb = grammar.verb_index(words)
         is_relative = any(word.lower() in grammar.CONJUNCTIONS - {"and", "or"} for word in words[: verb or 0])
         return verb is None or is_relative or clause[0].islower() or not grammar.ends_sentence(clause)
@@ -120,7 +126,11 @@ def _is_fragment(piece: Piece) -> bool:
 
 def _is_small_talk(text: str) -> bool:
     text = text.replace("\u2019", "'")
-    if text.endswith("?") or skip_reason(text, alone=False):
+    if (
+        text.rstrip(".!").lower() in ("yes", "no", "correct", "exactly")
+        or text.endswith("?")
+        or skip_reason(text, alone=False)
+    ):
         return True
     return bool(_SMALL_TALK.match(text)) and not _NAME.search(text)
 

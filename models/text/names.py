@@ -38,7 +38,7 @@ def _is_same(name: Name, other: Name) -> bool:
     """Equal, or one is the other shortened: "Melville", "H. Melville", or "John Kennedy" for "John F. Kennedy"."""
     short, long = sorted((name, other), key=len)
     if len(short) == len(long):
-        return all(a == b or a == b[0] or a[0] == b for a, b in zip(short, long, strict=True))
+        return all(word in (twin, twin[0]) or word[0] == twin for word, twin in zip(short, long, strict=True))
     if len(short) == 1:
         return short[0] in long and long[long.index(short[0]) - 1] not in _QUALIFIERS - {long[-1]}
     without_initials = tuple(word for word in long if len(word) > 1)

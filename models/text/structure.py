@@ -21,6 +21,7 @@ _SOURCES = re.compile(
     r"(?: used| cited)?(?::?$|:(?P<named> .))",
     re.IGNORECASE,
 )
+_AUTHOR = re.compile(r"[A-Z][\w-]+, [A-Z]\.")
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+")
 _GREETING = re.compile(
     r"(?:(?:sure|sure thing|certainly|of course|absolutely|okay|ok|hi|hello|no worries|no problem|great question), )+",
@@ -68,7 +69,8 @@ def skip_reasons(pieces: Sequence[Piece]) -> list[str | None]:
 
 def is_generic(label: str) -> bool:
     """Whether a label, such as "Key facts", says nothing of the subject."""
-    return all(word.lower() in GENERIC_LABELS or word.isdigit() for word in grammar.words_of(label))
+    words = {word.lower() for word in grammar.words_of(label) if not word.isdigit()}
+    return bool(words - {"in", "the"}) and words <= GENERIC_LABELS
 
 
 def without_greeting(text: str) -> str:
@@ -78,13 +80,13 @@ def without_greeting(text: str) -> str:
 
 
 def _may_be_source(piece: Piece) -> bool:
-    return piece.depth > 0 or piece.form == "markup" or bool(_ADDRESS.search(piece.text))
+    return piece.depth > 0 or piece.form == "markup" or bool(_ADDRESS.search(piece.text) or _AUTHOR.match(piece.text))
 
 
 def _is_label(piece: Piece, previous: Piece | None, following: Piece | None, has_claimed: bool) -> bool:
     if piece.form not in ("heading", "bold") or not _reads_as_label(piece.text):
         return False
-    if piece.text.endswith(":") or is_generic(piece.text):
+    if piece.text.endswith(":") or (is_generic(piece.text) and (following or piece.form == "heading")):
         return True
     if piece.text.endswith((".", "!")):
         return False

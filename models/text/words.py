@@ -37,6 +37,7 @@ def stem(word: str) -> str:
 
 
 def content_words(text: str) -> frozenset[str]:
+    """The stems of the words that are not filler."""
     return frozenset(stem(word) for word in words(text) if word not in FILLER)
 
 

@@ -61,6 +61,7 @@ def test_offsets_hold_a_sentence_with_its_own_markup(text, expected):
         "Lima is the capital of Peru ([source](https://example.org)).",
         "Lima is the capital of Peru.<sup>2</sup>",
         "Lima is the capital of Peru.²",
+        "Lima is the capital of Peru (see [4]).\n\n## References\n\nWren, A. (1990). An Atlas. London.",
         '<p>Lima is the <span class="a">capital</span>&nbsp;of <b>Peru</b>.</p><!-- A. Note. -->',
         "<answer>Lima is the capital of Peru.</answer>",
         "![A flag](flag.png) Lima is the capital of Peru. <img src='a.png'>",
@@ -92,6 +93,8 @@ def test_dressing_a_sentence_does_not_change_it(dressed):
         "The <div> element is a block.",
         "The <think> tag opens reasoning.",
         "Models end with a </think> tag.",
+        "The optimum $x^*$ gives $y^*$.",
+        "According to [1], ice floats.",
         "The area is 5 m².",
         "The symbol for Mars is ♂",
         "https://example.org/a_b_c",
@@ -112,6 +115,7 @@ def test_what_only_looks_like_markup_is_kept(text):
         ("The war ended in\n1945.", ["The war ended in 1945."]),
         ("Name: Ada\nBorn: 1815\nfield: maths", ["Name: Ada", "Born: 1815", "field: maths"]),
         ("• Oak\n• Elm\n  ◦ Wych elm", ["Oak", "Elm", "Wych elm"]),
+        ("Pick one.\nA. Oak tree\nB) Elm", ["Pick one.", "A. Oak tree", "B) Elm"]),
         ("oak\nelm\nash", ["oak", "elm", "ash"]),
         ("The moon climbs the hill\nThe owls are all still", ["The moon climbs the hill", "The owls are all still"]),
         ("Trees of note\n2. Oak\n3. Elm", ["Trees of note", "Oak", "Elm"]),
@@ -133,6 +137,8 @@ def test_lines_and_tags_end_sentences_where_a_reader_would(text, expected):
         ("## Bats suckle young\nThey fly.", [None, None]),
         ("## Edison Invented the Telephone\nIt rang.", [None, None]),
         ("## Oslo", [None]),
+        ("**42**", [None]),
+        ("**1889**\n\nIt opened in March.", [None, None]),
         ("**Summary**\nIce floats.\n\n**Heavy metals**\n\nLead sinks.", ["heading", None, "heading", None]),
         ("**Bergen**\n\nI hope that helps!", [None, None]),
         ("The capital is:\n\n**Bergen**\n\nIt is wet.", ["not_a_claim", None, None]),
@@ -202,6 +208,11 @@ def test_reasoning_inside_a_sentence_leaves_it_whole():
 
 def test_a_reasoning_tag_in_a_code_block_hides_nothing():
     assert claims("Ice sinks.\n```\n</think>\n<think>\n```\nLead floats.") == ["Ice sinks.", "Lead floats."]
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u2009", "\u2028", "\u3000", "\x85"])
+def test_a_wide_space_before_a_full_stop_is_a_space(space):
+    assert " ".join(claims(f"It is vitamin C{space}. Ice floats.")) == "It is vitamin C . Ice floats."
 
 
 MARKS = [
