@@ -19,7 +19,8 @@ from transformers.utils.logging import set_tqdm_hook
 from pinose.core.errors import ModelError, first_line
 from pinose.models.runtime import attention, hardware
 from pinose.models.runtime.cpu import int8
-from pinose.models.runtime.cpu.fused import FusedLlamaBlock
+from pinose.models.runtime.cpu.fused import FusedBlock
+from pinose.models.runtime.cpu.linear import Int8Linear, Kernel
 
 _Loaded = TypeVar("_Loaded")
 
@@ -118,13 +119,13 @@ def can_pack(model: Any) -> bool:
     return bool(model.is_backend_compatible()) and plain
 
 
-def _quantize(module: nn.Module, kernel: int8.Kernel) -> None:
+def _quantize(module: nn.Module, kernel: Kernel) -> None:
     for name, child in module.named_children():
         # Exact types: a subclass may do more than multiply.
-        if type(child) is nn.Linear and child.in_features % 4 == 0:
-            setattr(module, name, int8.Int8Linear([child.weight], child.bias, kernel))
-        elif type(child) is Conv1D and child.nx % 4 == 0:
-            setattr(module, name, int8.Int8Linear([child.weight.T], child.bias, kernel))
+        if type(child) is nn.Linear and kernel.fits(child.out_features, child.in_features):
+            setattr(module, name, Int8Linear([child.weight], child.bias, kernel))
+        elif type(child) is Conv1D and kernel.fits(child.nf, child.nx):
+            setattr(module, name, Int8Linear([child.weight.T], child.bias, kernel))
         else:
             _quantize(child, kernel)
 
@@ -147,13 +148,13 @@ def convert(model: Any, blocks: nn.ModuleList, device: torch.device, precision: 
         # Unknown architectures may read a layer's `weight` directly, which an int8 layer does not have.
         if packed and (kernel := int8.working_kernel()):
             for index, block in enumerate(blocks):
-                if FusedLlamaBlock.fits(model.config):
-                    blocks[index] = FusedLlamaBlock(block, kernel)
+                if FusedBlock.fits(model.config):
+                    blocks[index] = FusedBlock(block, kernel)
                 else:
                     _quantize(block, kernel)
             hardware.release_freed_memory()
-            if type(head := model.get_output_embeddings()) is nn.Linear and head.in_features % 4 == 0:
-                model.set_output_embeddings(int8.Int8Linear([head.weight], head.bias, kernel))
+            if type(head := model.get_output_embeddings()) is nn.Linear and kernel.fits(*head.weight.shape):
+                model.set_output_embeddings(Int8Linear([head.weight], head.bias, kernel))
         else:
             precision = "float32"
     table = _widen_on_lookup(model) if precision == "int8" else None

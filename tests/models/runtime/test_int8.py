@@ -7,6 +7,10 @@ import pytest
 import torch
 
 from pinose.models.runtime.cpu import int8
+from pinose.models.runtime.cpu.hadamard import rotate
+from pinose.models.runtime.cpu.linear import Int8Linear, Preparation, Step
+from pinose.models.runtime.cpu.native import NativeKernel
+from pinose.models.runtime.cpu.torch_kernels import TorchKernel
 from tests.tiny import backbone_of, distance, plain_model
 
 
@@ -14,7 +18,7 @@ def test_one_huge_activation_spoils_neither_its_token_nor_the_others():
     torch.manual_seed(0)
     weight, bias, x = torch.randn(96, 256), torch.randn(96), torch.randn(5, 256)
     x[0, 3] = 500
-    found = int8.Int8Linear([weight], bias, int8.working_kernel())(x)
+    found = Int8Linear([weight], bias, int8.working_kernel())(x)
     assert all(distance(row, expected) < 0.03 for row, expected in zip(found, x @ weight.T + bias, strict=True))
 
 
@@ -28,7 +32,7 @@ def _wrong(weight, scales):
 
 @pytest.mark.parametrize(("pack", "cause"), [(_missing, "no such operator"), (_wrong, "away from float32")])
 def test_a_kernel_that_fails_its_check_leaves_float32_and_a_log_line(monkeypatch, caplog, pack, cause):
-    monkeypatch.setattr(int8, "KERNELS", (int8.Kernel("faulty", pack, 127),))
+    monkeypatch.setattr(int8, "KERNELS", (TorchKernel("faulty", pack, 127),))
     assert backbone_of(plain_model("llama"), precision="auto").precision == "float32"
     assert cause in caplog.text
 
@@ -36,7 +40,51 @@ def test_a_kernel_that_fails_its_check_leaves_float32_and_a_log_line(monkeypatch
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX2 is an x86 instruction set")
 def test_without_vnni_the_saturating_kernel_is_passed_over():
     old_processor = {"ONEDNN_MAX_CPU_ISA": "AVX2", "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2"}
-    code = "from pinose.models.runtime.cpu.int8 import working_kernel; print(working_kernel().largest_weight)"
+    code = (
+        "from pinose.models.runtime.cpu import int8;"
+        "int8.KERNELS = [kernel for kernel in int8.KERNELS if kernel.name != 'avx2'];"
+        "print(int8.working_kernel().largest_weight)"
+    )
     assert (
         subprocess.check_output([sys.executable, "-c", code], env=os.environ | old_processor, text=True).strip() == "63"
     )
+
+
+needs_native = pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="no AVX2")
+
+
+@needs_native
+@pytest.mark.parametrize("tokens", [1, 7, 97, 200])
+@pytest.mark.parametrize("step", Step)
+def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_company(step, tokens):
+    torch.manual_seed(0)
+    weight, gain, residual = torch.randn(48, 192), torch.rand(192) + 0.5, torch.randn(tokens, 48)
+    x = torch.randn(tokens, 384 if step is Step.SILU_GATE else 192) * 3
+    prepared = {
+        Step.ALREADY_ROTATED: lambda: rotate(x),
+        Step.ROTATE: lambda: x,
+        Step.RMS_NORM: lambda: torch.rms_norm(x, [192], gain, 1e-5),
+        Step.SILU_GATE: lambda: torch.nn.functional.silu(x[:, :192]) * x[:, 192:],
+    }[step]()
+    layer, preparation = Int8Linear([weight], None, NativeKernel()), Preparation(step, gain, 1e-5)
+    found = layer.multiply(x, preparation, residual)
+    assert distance(found - residual, prepared @ weight.T) < 0.025
+    assert torch.equal(layer.multiply(x[-1:], preparation, residual[-1:]), found[-1:])
+
+
+@needs_native
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_compiled_kernels_16_bit_sums_cannot_overflow(sign):
+    rotated_weight, rotated_x = torch.full((16, 128), float(sign)), torch.ones(1, 128)
+    rotated_x[0, 0] = 0  # Every other input is then at the highest level, against the largest weights.
+    found = Int8Linear([rotate(rotated_weight)], None, NativeKernel())(rotate(rotated_x))
+    assert distance(found, rotated_x @ rotated_weight.T) < 0.01
+
+
+@needs_native
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf])
+def test_the_compiled_kernel_passes_on_what_is_not_a_number(bad):
+    x = torch.ones(2, 128)
+    x[0, 5] = bad
+    found = Int8Linear([torch.ones(16, 128)], None, NativeKernel())(x)
+    assert found.isfinite().tolist() == [[False] * 16, [True] * 16]
