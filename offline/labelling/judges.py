@@ -3,10 +3,10 @@
 import json
 import random
 from collections.abc import Callable, Sequence
-from importlib import resources
 from typing import NamedTuple
 
 from pinose.models.text.overlap import compare
+from pinose.offline.labelling.corpus import seed_lines
 from pinose.offline.labelling.voting import Verdict
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 from pinose.offline.llm.nli import Nli
@@ -42,9 +42,7 @@ def _case(pair: Pair) -> str:
 
 def llm_judge(completer: Completer, rounds: int, seed: int) -> Judge:
     """Each round shows its own three demonstrations to every pair, so that they are read only once."""
-    lines = (
-        (resources.files("pinose.offline.labelling") / "data" / "demonstrations.jsonl").read_text("utf-8").splitlines()
-    )
+    lines = seed_lines("demonstrations.jsonl")
     shown = [
         f"{_case(Pair(one['question'], one['first'], one['second']))} {one['judgement']}\nReason: {one['reason']}\n\n"
         for one in map(json.loads, lines)

@@ -4,11 +4,11 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from importlib import resources
 from typing import TypedDict
 
 from pinose.models.runtime.generation import Sampling
 from pinose.models.text.words import content_words, words
+from pinose.offline.labelling.corpus import seed_lines
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 
 OPENING = "Please ask some objective questions of similar difficulty to [Seed Questions].\n\n"
@@ -31,7 +31,7 @@ class Round(TypedDict):
 
 
 def built_in_seeds() -> list[str]:
-    return (resources.files("pinose.offline.labelling") / "data" / "seeds.txt").read_text("utf-8").splitlines()
+    return seed_lines("seeds.txt")
 
 
 def is_question(text: str) -> bool:

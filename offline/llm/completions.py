@@ -1,7 +1,7 @@
 """What the offline stages ask of a language model, and a local model's way of answering."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -22,6 +22,8 @@ class Prompt:
     opening: str
     """Shared by many prompts, and read once."""
     rest: str
+    system: str | None = None
+    """With a system message, the text is a user's turn in a chat. Without one, it is text to continue."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,9 @@ class Completion:
 
 
 class Completer(Protocol):
+    def complete(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
+        """Continue each prompt to its end."""
+
     def first_sentences(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
         """Continue each prompt for one sentence."""
 
@@ -50,27 +55,40 @@ class LocalCompleter:
     def __init__(self, backbone: Backbone) -> None:
         self._backbone = backbone
 
-    def _pieces(self, prompt: Prompt) -> Segments:
-        return self._backbone.tokenizer.encode_prefix(prompt.opening), self._backbone.tokenizer.encode(prompt.rest)
+    def _tokenize(self, prompt: Prompt) -> Segments:
+        tokenizer = self._backbone.tokenizer
+        if prompt.system is None:
+            return tokenizer.encode_prefix(prompt.opening), tokenizer.encode(prompt.rest)
+        if not tokenizer.has_chat_template:
+            prefix = tokenizer.encode_prefix(f"{prompt.system}\n\nUser: {prompt.opening}")
+            return prefix, tokenizer.encode(f"{prompt.rest}\nAssistant:")
+        before, after = tokenizer.chat_frame(prompt.system)
+        prefix = tokenizer.encode_markup(before) + tokenizer.encode(prompt.opening)
+        return prefix, tokenizer.encode(prompt.rest) + tokenizer.encode_markup(after)
 
-    def first_sentences(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
+    def _generate(
+        self, asks: Sequence[tuple[Prompt, Sampling]], find_end: Callable[[str], int | None] | None = None
+    ) -> list[Completion]:
         generations = [
-            Generation(self._backbone, self._pieces(prompt), sampling, _past_first_sentence)
-            for prompt, sampling in asks
+            Generation(self._backbone, self._tokenize(prompt), sampling, find_end) for prompt, sampling in asks
         ]
         finish(self._backbone, generations)
-        return [first_sentence(one.text, one.finish_reason == "stop") for one in generations]
+        return [Completion(generation.text, generation.finish_reason == "stop") for generation in generations]
+
+    def complete(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
+        return self._generate(asks)
+
+    def first_sentences(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
+        return [first_sentence(made.text, made.finished) for made in self._generate(asks, _end_after_first_sentence)]
 
     def choose(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[int | None]:
         """One forward pass for each prompt: the option whose first token is likeliest."""
         backbone = self._backbone
-        firsts = [
-            next(t for t in backbone.tokenizer.encode(o) if backbone.tokenizer.decode([t]).strip()) for o in options
-        ]
+        firsts = [backbone.tokenizer.first_word_token(option) for option in options]
         if len(set(firsts)) < len(firsts):
             raise ModelError(f"{backbone.name} starts two of {options} with the same token.")
         ordered = sorted(set(prompts))
-        texts = [self._pieces(prompt) for prompt in ordered]
+        texts = [self._tokenize(prompt) for prompt in ordered]
         chosen: list[int] = []
         for part in backbone.batches(texts):
             paths = backbone.spans(texts[part])
@@ -80,5 +98,6 @@ class LocalCompleter:
         return [answers[prompt] for prompt in prompts]
 
 
-def _past_first_sentence(text: str) -> bool:
-    return len(split_reply(text)) > 1
+def _end_after_first_sentence(text: str) -> int | None:
+    """Stop once a second sentence has begun. It stays in the text, as the sign that the first is whole."""
+    return len(text) if len(split_reply(text)) > 1 else None

@@ -85,7 +85,7 @@ class RemoteCompleter:
     def _complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
         body = {
             "model": self._model,
-            "prompt": prompt.opening + prompt.rest,
+            **_prompt_fields(prompt),
             "max_tokens": sampling.max_tokens,
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
@@ -108,11 +108,12 @@ class RemoteCompleter:
         return completion
 
     def _post(self, body: dict[str, Any]) -> httpx.Response:
+        route = "chat/completions" if "messages" in body else "completions"
         if not self._is_strict:
-            reply = self._http.post("completions", json=body | NEUTRAL_SETTINGS)
+            reply = self._http.post(route, json=body | NEUTRAL_SETTINGS)
             if reply.status_code not in (400, 422):
                 return reply
-        reply = self._http.post("completions", json=body)
+        reply = self._http.post(route, json=body)
         if reply.is_success:
             self._is_strict = True
         return reply
@@ -127,6 +128,13 @@ class RemoteCompleter:
             f"The server at {self._name} answered {reply.status_code} {reply.reason_phrase} "
             f"for the model '{self._model}'{f': {words}' if words else '.'}"
         )
+
+
+def _prompt_fields(prompt: Prompt) -> dict[str, Any]:
+    text = prompt.opening + prompt.rest
+    if prompt.system is None:
+        return {"prompt": text}
+    return {"messages": [{"role": "system", "content": prompt.system}, {"role": "user", "content": text}]}
 
 
 def _option_begun(text: str, options: Sequence[str]) -> int | None:
@@ -147,7 +155,7 @@ def _check_body(reply: httpx.Response) -> None:
 def _completion(reply: httpx.Response) -> Completion:
     try:
         choice = reply.json()["choices"][0]
-        text = choice["text"]
+        text = choice["text"] if "text" in choice else choice["message"]["content"]
     except (ValueError, LookupError, TypeError):
         text = None
     if not isinstance(text, str):
