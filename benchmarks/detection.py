@@ -20,8 +20,10 @@ from benchmarks.harness import Item, Server, real_items, running
 from benchmarks.peers import GENERATED_TOKENS, Peers, timed
 from benchmarks.random_weights import SHAPES, random_engine, random_model
 from pinose.core.request import DetectRequest
-from pinose.models.engine.detector import load_engine
-from pinose.models.engine.job import Engine, Job
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.events import Done
+from pinose.models.engine.loading import load_engine
+from pinose.models.probe.inputs import InputEncoder
 from pinose.offline.llm.nli import Nli
 from pinose.offline.progress import say
 
@@ -31,7 +33,8 @@ Times = dict[str, list[float]]
 
 
 def _tokens(engine: Engine, item: Item) -> int:
-    return Job(engine, DetectRequest(**item)).tokens
+    (done,) = engine.run([DetectRequest(**item)])
+    return done.tokens_read if isinstance(done, Done) else 0
 
 
 def _turn_about(
@@ -153,7 +156,7 @@ def main(
             from benchmarks import llama_cpp
 
             llama_cpp.write_model(plain.config, engine.probe.depth, model := Path(folder) / "model.gguf")
-            opening = len(backbone.tokenizer.encode_prefix(engine.probe.heads["answer"].view.template.opening))
+            opening = len(InputEncoder(backbone, next(iter(engine.probe.heads.values())).spec.template).prefix)
             extras["llama.cpp"] = lambda tokens: llama_cpp.milliseconds(
                 program, model, opening, tokens, torch.get_num_threads()
             )

@@ -21,7 +21,8 @@ Item = dict[str, Any]
 
 def real_items() -> list[Item]:
     """One full-sentence answer to each question of the shipped corpus, so no two requests share any work."""
-    first = {row.question: row.response for row in reversed(read_corpus(None)) if len(row.response.split()) > 3}
+    answers = [row for row in read_corpus(None) if row.kind in ("answer", "sentence") and not row.lead_in]
+    first = {row.question: row.response for row in reversed(answers) if len(row.response.split()) > 3}
     return [{"question": question, "response": response} for question, response in first.items()]
 
 

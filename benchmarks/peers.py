@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 from benchmarks.harness import Item
-from pinose.models.engine.job import Engine
+from pinose.models.engine.engine import Engine
 from pinose.models.probe.template import PAPER_TEMPLATE
 from pinose.models.runtime.cpu.int8 import working_kernel
+from pinose.models.runtime.cpu.linear import Int8Linear
 from pinose.models.runtime.generation import Generation, Sampling, finish
-from pinose.offline.evaluation import selfcheck
+from pinose.offline.evaluation.baselines import selfcheck
 from pinose.offline.evaluation.datasets import Case
 from pinose.offline.labelling.responses import MAX_TOKENS
 from pinose.offline.llm.completions import LocalCompleter, first_sentence
@@ -95,8 +96,8 @@ class Peers:
             width = 2048 if device.type == "cpu" else 8192
             product: Callable[[torch.Tensor], torch.Tensor]
             if self._backbone.precision == "int8" and (kernel := working_kernel()):
-                product = kernel.pack(torch.randint(-63, 64, (width, width), dtype=torch.int8), torch.ones(width))
-                x = torch.randint(0, 256, (rows, width), dtype=torch.uint8)
+                product = Int8Linear([torch.randn(width, width)], None, kernel)
+                x = torch.randn(rows, width)
             else:
                 dtype = getattr(torch, self._backbone.precision)
                 product = torch.nn.Linear(width, width, False, device, dtype).requires_grad_(False)

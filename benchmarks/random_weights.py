@@ -10,11 +10,14 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
 from benchmarks.harness import real_items
-from pinose.models.engine.job import Engine
-from pinose.models.probe.probe import Head, ModelSpec, Probe
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.loading import warm_up
+from pinose.models.probe.head import Head
+from pinose.models.probe.probe import ModelSpec, Probe
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.loading import Checkpoint
 from pinose.offline.training.recipes import recipe_for
+from pinose.offline.training.sentence_examples import SKIP_REASONS
 
 SHAPES: dict[str, dict[str, Any]] = {
     "llama2-7b": {
@@ -51,23 +54,26 @@ def random_model(shape: str, device: str) -> Any:
         return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
 
 
-def random_probe(backbone: Backbone) -> Probe:
-    """Reads what the default recipe reads."""
-    draw, heads = torch.Generator().manual_seed(0), {}
-    for kind, view in recipe_for("default", backbone.layer_count).views.items():
-        width = backbone.hidden_size * len(view.layers) * len(view.poolings)
-        heads[kind] = Head(view, ((torch.randn(1, width, generator=draw) / width**0.5 / 4, torch.zeros(1)),))
-    return Probe(ModelSpec.of(backbone), heads)
+def random_probe(backbone: Backbone, recipe_name: str = "default") -> Probe:
+    """Has the recipe's heads, and reads what they read. It takes every sentence for a claim."""
+    draw, recipe, heads = torch.Generator().manual_seed(0), recipe_for(recipe_name, backbone), {}
+    for name, head in recipe.heads.items():
+        classes = SKIP_REASONS if name.endswith("skip_reason") else ()
+        outputs, width = len(classes) or 1, backbone.hidden_size * len(head.spec.layers) * len(head.spec.poolings)
+        weight = torch.randn(outputs, width, generator=draw) / width**0.5 / 4
+        heads[name] = Head(head.spec, ((weight, torch.zeros(outputs)),), classes=classes)
+    return Probe(ModelSpec.of(backbone), heads, recipe.threshold, recipe.likely_true_from, claim_threshold=0.0)
 
 
 def random_engine(shape: str, device: str, precision: str, generate: bool = True) -> Engine:
     # At this size the tokenizer cuts the corpus into about as many tokens as the real ones do.
     tokenizer = small_tokenizer((f"{one['question']} {one['response']}" for one in real_items()), 3000)
     model = random_model(shape, device)
-    views = recipe_for("default", model.config.num_hidden_layers).views.values()
-    depth = None if generate else max(layer for view in views for layer in view.layers)
+    depth = None if generate else model.config.num_hidden_layers // 2
     backbone = Backbone(Checkpoint(f"random {shape}", None, model, tokenizer), device, precision, depth)
-    return Engine(backbone, random_probe(backbone))
+    engine = Engine(backbone, random_probe(backbone))
+    warm_up(engine)
+    return engine
 
 
 def serve(shape: str, device: str, precision: str, *flags: str) -> None:

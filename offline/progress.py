@@ -6,7 +6,7 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(label: str, total: int, done: int = 0) -> "tqdm[Any]":
+def progress(label: str, total: int, done: int = 0, *, quiet: bool = False) -> "tqdm[Any]":
     in_log = not sys.stderr.isatty()
     return tqdm(
         desc=label,
@@ -15,7 +15,7 @@ def progress(label: str, total: int, done: int = 0) -> "tqdm[Any]":
         unit=" rows",
         mininterval=30 if in_log else 0.2,
         maxinterval=60,
-        disable=done == total,
+        disable=quiet or done == total,
         smoothing=0.05,
     )
 

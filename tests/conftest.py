@@ -8,8 +8,13 @@ import pytest
 from hypothesis import settings
 
 from pinose.cli import app, main
-from pinose.models.engine.detector import Detector, load_engine
+from pinose.models.engine.detector import Detector
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.loading import load_engine
+from pinose.models.probe.file import load_probe
 from tests.live import MODEL, client_for, free_port, process, until, url_of
+
+FORMAT_1_PROBE = Path(__file__).parent / "released" / "data" / "smollm2-135m.safetensors"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,6 +37,12 @@ def engine():
 @pytest.fixture(scope="session")
 def detector(engine):
     return Detector(engine)
+
+
+@pytest.fixture(scope="session")
+def format_1_engine(engine):
+    """A probe with no claim head and no context head, on the same model."""
+    return Engine(engine.backbone, load_probe(FORMAT_1_PROBE))
 
 
 @pytest.fixture(scope="session")
@@ -83,7 +94,8 @@ def build_flags(tmp_path_factory):
     questions += [f"On which continent is {land}?" for land in LANDS.split()[:16]]
     path = tmp_path_factory.mktemp("questions") / "questions.txt"
     path.write_text("\n".join(questions))
-    return ["--model", MODEL, "--questions", path, "--answers", 3, "--device", "cpu"]
+    few_chats = ["--num-requests", 2, "--num-documents", 0]
+    return ["--model", MODEL, "--questions", path, "--answers", 3, *few_chats, "--device", "cpu"]
 
 
 @pytest.fixture(scope="session")

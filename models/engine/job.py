@@ -1,178 +1,211 @@
-"""One request on its way to a verdict. The library runs jobs to their end; the server interleaves them."""
+"""One request's progress through an engine."""
 
-import math
+import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from pinose.core.errors import InputError, ModelError, TooLongError
-from pinose.core.request import DetectRequest, Message
-from pinose.core.result import Detection, SentenceScore, Timing
-from pinose.models.probe import features
-from pinose.models.probe.features import FeatureSpec, TokenizedInput
-from pinose.models.probe.probe import Kind, Probe
-from pinose.models.probe.template import ANSWER_STOPS, PAPER_TEMPLATE
-from pinose.models.runtime import generation as generation
+from pinose.core.request import DetectRequest
+from pinose.core.result import Timing
+from pinose.models.engine.answering import start_generation
+from pinose.models.engine.decide import Judgement, decide, decide_sentence, judge, threshold_for
+from pinose.models.engine.events import Done, Event, SentenceDone, Text
+from pinose.models.engine.limits import Limits, check_tokens
+from pinose.models.engine.plan import Check, Plan, Setting, plan, read_ahead, read_setting, response_of
+from pinose.models.engine.score import Scores, score
+from pinose.models.probe.features import FeatureSpec, pool, start_prefill
+from pinose.models.probe.inputs import InputEncoder, TokenizedInput
+from pinose.models.probe.probe import Probe
 from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.generation import Generation, Sampling
-from pinose.models.runtime.tokenizer import Segments
-from pinose.models.text.history import question_of
-from pinose.models.text.language import mostly_not_latin
-from pinose.models.text.passages import Passage, divide, main_reason
+from pinose.models.runtime.generation import Generation
+from pinose.models.runtime.prefill import Prefill
 
-ANSWER_TOKENS = 96
-CHAT_TOKENS = 512
-
-Extractor = Callable[[Backbone, FeatureSpec, Sequence[TokenizedInput]], Tensor]
+_MAY_CLOSE_A_SENTENCE = re.compile(r"[.!?…\n。！？]")  # noqa: RUF001
+REPLAN_GROWTH = 1 / 64
+"""A growing response is divided again once it has grown by this share, so that the cost stays in step with it."""
+SHORT_RESPONSE = 4000
+"""Up to this many characters, it is divided again as soon as a sentence may have closed."""
 
 
 @dataclass(frozen=True)
-class Engine:
-    """What every job needs."""
+class Reading:
+    """Checks that share a template, on their way through the model."""
 
-    backbone: Backbone
-    probe: Probe
-    max_input_tokens: int | None = None
-    max_generated_tokens: int | None = None
-
-
-@dataclass
-class Claim:
-    kind: Kind
-    reading: TokenizedInput
-    logit: float = math.nan
-    factuality: float = math.nan
-
-
-class Job:
-    """Make it; if it has a `generation`, finish that and call `read`; `score` it; then take its `result`."""
-
-    def __init__(self, engine: Engine, request: DetectRequest) -> None:
-        self._engine, self._request = engine, request
-        self.timing = Timing()
-        self.generation: Generation | None = None
-        self.claims: dict[Passage, Claim] = {}
-        self._passages: list[Passage] = []
-        self._question, self._response = request.question or "", request.response or ""
-        self._warnings: list[str] = []
-        self._calls_tool = False
-        self._began = time.perf_counter()
-        history = request.messages or []
-        if history and history[-1].role == "assistant":
-            *history, last = history
-            self._response, self._calls_tool = last.text, bool(last.tool_calls or last.function_call)
-            if last.has_other_media:
-                self._warnings.append("Parts of the response that are not text were not read.")
-        if history:
-            self._question, dropped = question_of(history)
-            self._warnings += dropped
-        if request.generates:
-            self.generation = self._start_generation(history)
-        else:
-            self._check_length(sum(len(engine.backbone.tokenizer.encode(t)) for t in (self._question, self._response)))
-            self.read()
-
-    def _check_length(self, tokens: int) -> None:
-        limit = self._engine.max_input_tokens
-        if limit is not None and tokens > limit:
-            raise TooLongError(f"The text has {tokens} tokens, and the limit is {limit} (--max-input-tokens).")
-
-    def _start_generation(self, history: Sequence[Message]) -> Generation:
-        backbone, request, limit = self._engine.backbone, self._request, self._engine.max_generated_tokens
-        if not backbone.can_generate:
-            raise InputError("Generation is turned off (--no-generate): send a response to score.")
-        if not self._question.strip() and not any(message.text.strip() for message in history):
-            raise InputError("The messages hold no text to answer.")
-        if limit is not None and (request.max_tokens or 0) > limit:
-            raise TooLongError(f"max_tokens is above the limit of {limit} (--max-generated-tokens).")
-        stop = (request.stop,) if isinstance(request.stop, str) else tuple(request.stop or ())
-        prompt: Segments
-        if history and backbone.tokenizer.has_chat_template:
-            prompt, usual = backbone.tokenizer.encode_chat([(turn.role, turn.text) for turn in history]), CHAT_TOKENS
-            self._check_length(sum(map(len, prompt)))
-        else:
-            self._check_length(len(backbone.tokenizer.encode(self._question)))
-            asked = backbone.tokenizer.encode(self._question.strip() + PAPER_TEMPLATE.bridge)
-            prompt, usual = (backbone.tokenizer.encode_prefix(PAPER_TEMPLATE.opening), asked), ANSWER_TOKENS
-            stop += ANSWER_STOPS
-        room = max(1, backbone.context_length - sum(map(len, prompt)))
-        max_tokens = request.max_tokens or min(usual, limit or usual, room)
-        sampling = Sampling(max_tokens, request.temperature or 0.0, request.top_p or 1.0, request.seed, stop)
-        return Generation(backbone, prompt, sampling)
-
-    def read(self) -> None:
-        """Turn the response into claims. Generated text takes this path too, so it scores as if it were sent."""
-        if self.generation:
-            self._response = self.generation.text if self._request.messages else self.generation.text.strip()
-            self.timing.generate = milliseconds_since(self._began)
-            if self.generation.finish_reason == "length":
-                self._warnings.append("The generated answer was cut at max_tokens.")
-        began, response, probe = time.perf_counter(), self._response, self._engine.probe
-        self._passages = divide(self._question, response)
-        for passage in self._passages:
-            if passage.skip_reason is None:
-                kind, text = probe.kind_for(passage.kind), passage.text
-                template = probe.heads[kind].view.template
-                if reading := features.prepare(self._engine.backbone, template, passage.context, text):
-                    self.claims[passage] = Claim(kind, reading)
-        if probe.card.get("script", "latin") == "latin" and any(map(mostly_not_latin, (self._question, response))):
-            self._warnings.append("The text is mostly outside the Latin script, and this probe was trained on English.")
-        self.timing.score += milliseconds_since(began)
-
-    @property
-    def tokens(self) -> int:
-        return sum(len(claim.reading) for claim in self.claims.values())
-
-    def result(self) -> Detection:
-        """The response is as factual as its least factual claim."""
-        request, probe = self._request, self._engine.probe
-        threshold = probe.threshold if request.threshold is None else request.threshold
-        scores = [claim.factuality for claim in self.claims.values()]
-        if any(map(math.isnan, scores)):
-            raise ModelError("The model's hidden state is not a number. Try --precision float32.")
-        factuality = min(scores, default=None)
-        reason = None if scores else "tool_call" if self._calls_tool else main_reason(self._passages)
-        unread_code = scores and any(passage.skip_reason == "code" for passage in self._passages)
-        return Detection(
-            status="scored" if scores else "skipped",
-            factuality=factuality,
-            flagged=None if factuality is None else factuality < threshold,
-            threshold=threshold,
-            response=self._response,
-            generated=self.generation is not None,
-            skip_reason=reason,
-            sentences=[self._sentence(one, threshold) for one in self._passages] if request.sentences else None,
-            warnings=self._warnings + (["Code blocks were not checked."] if unread_code else []),
-            model=self._engine.backbone.name,
-            probe=probe.name,
-            timing_ms=Timing(**{name: round(value, 2) for name, value in self.timing}),
-        )
-
-    def _sentence(self, passage: Passage, threshold: float) -> SentenceScore:
-        claim = self.claims.get(passage)
-        return SentenceScore(
-            start=passage.start,
-            end=passage.end,
-            status="scored" if claim else "skipped",
-            factuality=claim.factuality if claim else None,
-            flagged=claim.factuality < threshold if claim else None,
-            skip_reason=None if claim else passage.skip_reason or "empty",
-        )
+    spec: FeatureSpec
+    checks: Sequence[Check]
+    inputs: Sequence[TokenizedInput]
+    prefill: Prefill
 
 
 def milliseconds_since(start: float) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def score(engine: Engine, jobs: Sequence[Job], extract: Extractor = features.extract) -> None:
-    """Give every claim of these jobs its probability, in as few passes as they fit."""
-    began = time.perf_counter()
-    for kind, head in engine.probe.heads.items():
-        if claims := [claim for job in jobs for claim in job.claims.values() if claim.kind == kind]:
-            states = extract(engine.backbone, head.view, [claim.reading for claim in claims])
-            for claim, logit in zip(claims, head.logits(states).tolist(), strict=True):
-                claim.logit, claim.factuality = logit, head.calibration.probability(logit)
-    for job in jobs:
-        job.timing.score += milliseconds_since(began)
+class Job:
+    """Holds what is known of a request so far. `advance` may be called at any time, and does what that allows."""
+
+    def __init__(
+        self,
+        id: int,
+        request: DetectRequest,
+        group: Hashable,
+        growing: bool,
+        backbone: Backbone,
+        probe: Probe,
+        limits: Limits,
+    ) -> None:
+        self.id, self.group = id, group
+        self.generation: Generation | None = None
+        self.reading: Reading | None = None
+        self.timing = Timing()
+        self.needs_advance = True
+        self._backbone, self._probe, self._limits = backbone, probe, limits
+        self._request, self._growing = request, growing
+        self._response = response_of(request)
+        self._response_is_whole = not (growing or request.generates)
+        self._setting: Setting | None = None
+        self._plan: Plan | None = None
+        self._scores: dict[Check, Scores] = {}
+        self._reported_to = 0
+        """The end of the last sentence that has had its `SentenceDone`."""
+        self._tokens_read = 0
+        self._added = time.perf_counter()
+
+    @property
+    def waits_to_generate(self) -> bool:
+        return self._request.generates and self.generation is None
+
+    @property
+    def is_generating(self) -> bool:
+        return self.generation is not None and self.generation.finish_reason is None
+
+    def extend(self, text: str) -> None:
+        self._response += text
+        self.needs_advance = self.needs_advance or self._is_worth_replanning()
+
+    def finish(self, request: DetectRequest) -> None:
+        self._request, self._response = request, response_of(request)
+        self._response_is_whole, self._plan, self.needs_advance = True, None, True
+
+    def _is_worth_replanning(self) -> bool:
+        if not self._growing:
+            return False
+        planned = len(self._plan.response) if self._plan else 0
+        if planned > SHORT_RESPONSE and len(self._response) < planned * (1 + REPLAN_GROWTH):
+            return False
+        closed_at = self._plan.claims[-1].end if self._plan and self._plan.claims else 0
+        return bool(_MAY_CLOSE_A_SENTENCE.search(self._response[closed_at:].lstrip()))
+
+    def take_generated_text(self) -> list[Event]:
+        """Catch up with the generation, after a step of it."""
+        generation = self.generation
+        if generation is None or not generation.tokens:
+            return []
+        piece = generation.settled_text[len(self._response) :]
+        self.extend(piece)
+        if generation.finish_reason:
+            # It is scored from its text, so that sending it back gives the same score.
+            self._response = generation.text if self._request.messages else generation.text.strip()
+            self._response_is_whole, self._plan, self.needs_advance = True, None, True
+            self.timing.generate = milliseconds_since(self._added) - self.timing.queue
+        return [Text(self.id, piece)] if piece or len(generation.tokens) == 1 else []
+
+    def take_states(self, reading: Reading, states: Mapping[int, Tensor]) -> None:
+        """Score the checks whose hidden states a pass has completed, which are given by their index."""
+        spec = reading.spec
+        features = {index: pool(found, reading.inputs[index], spec.poolings) for index, found in states.items()}
+        self.take_features(reading, features)
+
+    def take_features(self, reading: Reading, features: Mapping[int, Tensor]) -> None:
+        checks = [reading.checks[index] for index in features]
+        self._scores.update(zip(checks, score(self._probe, reading.spec, list(features.values())), strict=True))
+        if all(check in self._scores for check in reading.checks):
+            self.reading = None
+        self.needs_advance = self.needs_advance or self.reading is None or (self._growing and bool(features))
+
+    def advance(self) -> list[Event]:
+        """Do all that needs no pass: plan, report what is decided, and set up the next generation or reading."""
+        began, self.needs_advance = time.perf_counter(), False
+        if self._setting is None:
+            self.timing.queue = milliseconds_since(self._added)
+            self._setting = read_setting(self._request, self._probe)
+        if self.waits_to_generate:
+            self.generation = start_generation(self._backbone, self._request, self._setting, self._limits)
+        if not (self._response_is_whole or self._growing):
+            return []
+        current = self._current_plan(self._setting)
+        outcomes = self._judge_and_queue(current)
+        events = self._sentence_events(current, outcomes) if self._growing else []
+        judgements = [outcome for outcome in outcomes if not isinstance(outcome, Check)]
+        if self._response_is_whole and len(judgements) == len(outcomes):
+            return [*events, self._done(current, judgements, began)]
+        self.timing.score += milliseconds_since(began)
+        return events
+
+    def _current_plan(self, setting: Setting) -> Plan:
+        if self._plan is None or (self._plan.response != self._response and self._is_worth_replanning()):
+            self._plan = plan(setting, self._response, self._probe, growing=not self._response_is_whole)
+            self._check_input_tokens(self._plan)
+        return self._plan
+
+    def _check_input_tokens(self, current: Plan) -> None:
+        if self._limits.max_input_tokens is None or self._request.generates:
+            return
+        checks = [check for claim in current.claims if (check := claim.by_knowledge or claim.by_context)]
+        sentences = " ".join(check.text.sentence for check in checks)
+        tokens = sum(len(self._backbone.tokenizer.encode(text)) for text in (current.setting.question, sentences))
+        check_tokens(tokens, self._limits.max_input_tokens, "max_input_tokens")
+
+    def _judge_and_queue(self, current: Plan) -> list[Judgement | Check]:
+        """Each claim's judgement, or the check that it waits for, which is then queued unless others are."""
+        while True:
+            outcomes = [judge(claim, self._scores, self._probe) for claim in current.claims]
+            wanted = [outcome for outcome in outcomes if isinstance(outcome, Check)]
+            if not (wanted or self._scores or self._response_is_whole):
+                wanted = read_ahead(current.setting)
+            if self.reading or not wanted:
+                return outcomes
+            self.reading = self._start_reading(wanted)
+
+    def _start_reading(self, wanted: Sequence[Check]) -> Reading | None:
+        """Queue those that share the first one's template. None if all of them turn out to have no tokens."""
+        spec = self._probe.pass_specs[wanted[0].head]
+        encoder, inputs = InputEncoder(self._backbone, spec.template), {}
+        for check in wanted:
+            if self._probe.pass_specs[check.head] != spec:
+                continue
+            if tokenized := encoder.encode(check.text):
+                inputs[check] = tokenized
+            else:
+                self._scores[check] = Scores()
+        if not inputs:
+            return None
+        prefill = start_prefill(self._backbone, spec, list(inputs.values()), cache_question=self._growing)
+        self._tokens_read += prefill.tokens_left
+        check_tokens(self._tokens_read, self._limits.max_read_tokens, "max_read_tokens")
+        return Reading(spec, list(inputs), list(inputs.values()), prefill)
+
+    def _sentence_events(self, current: Plan, outcomes: Sequence[Judgement | Check]) -> list[Event]:
+        threshold = threshold_for(self._request, self._probe)
+        events: list[Event] = []
+        for claim, outcome in zip(current.claims, outcomes, strict=True):
+            if claim.start < self._reported_to:
+                continue
+            if isinstance(outcome, Check):
+                break
+            events.append(SentenceDone(self.id, decide_sentence(current, claim, outcome, threshold, self._probe)))
+            self._reported_to = claim.end
+        return events
+
+    def _done(self, current: Plan, judgements: Sequence[Judgement], began: float) -> Done:
+        detection = decide(current, judgements, self._request, self._probe, self._backbone.name)
+        self.timing.score += milliseconds_since(began)
+        detection.timing_ms = Timing(**{stage: round(milliseconds, 2) for stage, milliseconds in self.timing})
+        if (generation := self.generation) is None:
+            return Done(self.id, detection, judgements=tuple(judgements), tokens_read=self._tokens_read)
+        if generation.finish_reason == "length":
+            detection.warnings.append("The generated answer was cut at max_tokens.")
+        usage = (generation.finish_reason, generation.prompt_tokens, len(generation.tokens))
+        return Done(self.id, detection, *usage, tuple(judgements), self._tokens_read)

@@ -1,20 +1,19 @@
-"""The one path from text to features, for training, evaluation, the library and the server."""
+"""The one path from tokens to features, for training, evaluation, the library and the server."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from pinose.core.errors import TooLongError
+from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.probe.template import Template
 from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.tokenizer import Segments
+from pinose.models.runtime.prefill import Prefill, run_pass
 
-Pooling = Literal["last", "mean", "question"]
-"""The response's last token; its mean; the token before the response."""
+Pooling = Literal["last", "mean", "max", "question"]
+"""The sentence's last token; the mean or the maximum over its tokens; the token before it."""
 
 
 @dataclass(frozen=True)
@@ -25,50 +24,54 @@ class FeatureSpec:
     layers: tuple[int, ...]
     poolings: tuple[Pooling, ...]
 
-
-@dataclass(frozen=True)
-class TokenizedInput:
-    """A question and its response as tokens."""
-
-    segments: Segments
-    """The template's opening, the question with its bridge, and the response."""
-
-    def __len__(self) -> int:
-        return sum(map(len, self.segments[1:]))
+    def select(self, features: Tensor, source: "FeatureSpec") -> Tensor:
+        """This spec's part of [rows, layers, poolings, hidden] features that were extracted for a wider one."""
+        if self == source:
+            return features
+        layers = [source.layers.index(layer) for layer in self.layers]
+        poolings = [source.poolings.index(pooling) for pooling in self.poolings]
+        return features[:, layers][:, :, poolings]
 
 
-def _tidy(text: str) -> str:
-    text = " ".join(re.sub(r"\*\*|`", "", text).split()) or text
-    return text[:1].upper() + text[1:] + ("" if re.search(r"[.!?:][\"'”)]*$", text) else ".")
+def union(specs: Sequence[FeatureSpec]) -> FeatureSpec:
+    """The spec that serves all of these, which share a template, from one pass."""
+    layers = dict.fromkeys(layer for spec in specs for layer in spec.layers)
+    poolings = dict.fromkeys(pooling for spec in specs for pooling in spec.poolings)
+    return FeatureSpec(specs[0].template, tuple(layers), tuple(poolings))
 
 
-def prepare(backbone: Backbone, template: Template, question: str, response: str) -> TokenizedInput | None:
-    """None if the tokenizer finds nothing to read in the response."""
-    response = response.strip()
-    if not (answer := backbone.tokenizer.encode(response)):
-        return None
-    if template.tidy:
-        answer = backbone.tokenizer.encode(_tidy(response))
-    asked = backbone.tokenizer.encode(question.strip() + template.bridge)
-    segments = (backbone.tokenizer.encode_prefix(template.opening), asked, answer)
-    if (total := sum(map(len, segments))) > backbone.context_length:
-        raise TooLongError(f"The text has {total} tokens, and the model reads at most {backbone.context_length}.")
-    return TokenizedInput(segments)
+Extractor = Callable[[Backbone, FeatureSpec, Sequence[TokenizedInput]], Tensor]
+"""`extract`, or something that gives the same from a cache or another machine."""
 
 
-def _pool(states: Tensor, reading: TokenizedInput, pooling: Pooling) -> Tensor:
-    start = len(reading.segments[1])
-    if pooling == "mean":
-        return states[:, start:].mean(1, dtype=torch.float32)
-    return states[:, start - 1 if pooling == "question" else -1].float()
+def pool(states: Tensor, text: TokenizedInput, poolings: Sequence[Pooling]) -> Tensor:
+    """[layers, tokens, hidden], ending with the sentence, to float32 [layers, poolings, hidden] on the CPU."""
+    start = states.shape[1] - len(text.segments[-1])
+    pooled = []
+    for pooling in poolings:
+        if pooling == "mean":
+            pooled.append(states[:, start:].mean(1, dtype=torch.float32))
+        elif pooling == "max":
+            pooled.append(states[:, start:].amax(1).float())
+        else:
+            pooled.append(states[:, start - 1 if pooling == "question" else -1].float())
+    return torch.stack(pooled, dim=1).cpu()
 
 
-def extract(backbone: Backbone, view: FeatureSpec, readings: Sequence[TokenizedInput]) -> Tensor:
-    """float32 [readings, layers, poolings, hidden], on the CPU."""
-    order = sorted(range(len(readings)), key=lambda index: readings[index].segments)  # Joins equal questions.
-    texts = [readings[index].segments for index in order]
-    pooled = {}
-    for part in backbone.batches(texts):
-        for index, states in zip(order[part], backbone.states(texts[part], view.layers), strict=True):
-            pooled[index] = torch.stack([_pool(states, readings[index], one) for one in view.poolings], dim=1)
-    return torch.stack([pooled[index] for index in range(len(readings))]).cpu()
+def start_prefill(
+    backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput], cache_question: bool = False
+) -> Prefill:
+    """Documents go in the prefix cache. So does the question if asked, for a reply whose sentences come one by one."""
+    with_question = cache_question and "question" not in spec.poolings
+    cached = [text.document_segments + with_question for text in inputs]
+    return Prefill(backbone, [text.segments for text in inputs], spec.layers, cached)
+
+
+def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> Tensor:
+    """Read all the inputs now. Returns float32 [inputs, layers, poolings, hidden]."""
+    prefill, features = start_prefill(backbone, spec, inputs), {}
+    while prefill.queue:
+        (completed,) = run_pass(backbone, [(prefill, prefill.next_spans(backbone.pass_tokens))])
+        for index, states in completed.items():
+            features[index] = pool(states, inputs[index], spec.poolings)
+    return torch.stack([features[index] for index in range(len(inputs))])

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,10 +16,21 @@ from pinose.core.errors import ProbeError, first_line
 from pinose.core.files import replacing
 from pinose.core.request import DEFAULT_PROBE
 from pinose.models.probe.features import FeatureSpec
-from pinose.models.probe.probe import Calibration, Head, Kind, ModelSpec, Probe, train_command
+from pinose.models.probe.head import Calibration, Head
+from pinose.models.probe.probe import (
+    ANSWER_HEAD,
+    CONTEXT_HEADS,
+    CONTRADICTION_HEAD,
+    KNOWLEDGE_HEADS,
+    ModelSpec,
+    Probe,
+    train_command,
+)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "pretrained"
+
+_Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -27,16 +38,19 @@ class _HeadEntry:
     view: FeatureSpec
     steps: Annotated[int, Field(ge=1)]
     calibration: Calibration
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class _Metadata:
     format_version: int
     model: ModelSpec
-    heads: dict[Kind, _HeadEntry]
-    threshold: Annotated[float, Field(ge=0, le=1)]
+    heads: dict[str, _HeadEntry]
+    threshold: _Probability
     card: dict[str, Any]
     weights_sha256: str
+    likely_true_from: _Probability = 0.0
+    claim_threshold: _Probability = 0.5
 
 
 _METADATA = TypeAdapter(_Metadata)
@@ -48,13 +62,25 @@ def _checksum(tensors: dict[str, Tensor]) -> str:
 
 def save_probe(probe: Probe, path: Path) -> None:
     tensors = {
-        f"{kind}.{number}.{part}": tensor.detach().float().contiguous().clone()
-        for kind, head in probe.heads.items()
+        f"{head_name}.{number}.{part}": tensor.detach().float().contiguous().clone()
+        for head_name, head in probe.heads.items()
         for number, step in enumerate(head.steps)
         for part, tensor in zip(("weight", "bias"), step, strict=True)
     }
-    heads = {kind: _HeadEntry(head.view, len(head.steps), head.calibration) for kind, head in probe.heads.items()}
-    metadata = _Metadata(FORMAT_VERSION, probe.model, heads, probe.threshold, dict(probe.card), _checksum(tensors))
+    metadata = _Metadata(
+        # A probe that format 1 can hold stays readable by the releases that know no other.
+        format_version=FORMAT_VERSION if probe.has_claim_head else 1,
+        model=probe.model,
+        heads={
+            name: _HeadEntry(head.spec, len(head.steps), head.calibration, head.classes)
+            for name, head in probe.heads.items()
+        },
+        threshold=probe.threshold,
+        card=dict(probe.card),
+        weights_sha256=_checksum(tensors),
+        likely_true_from=probe.likely_true_from,
+        claim_threshold=probe.claim_threshold,
+    )
     with replacing(path) as partial:
         partial.write_bytes(safetensors.torch.save(tensors, {"pinose": _METADATA.dump_json(metadata).decode()}))
 
@@ -91,23 +117,41 @@ def _parse(path: Path) -> Probe:
     metadata = _METADATA.validate_python(fields)
     if metadata.weights_sha256 != _checksum(tensors):
         raise ValueError("its weights do not match their checksum")
-    if "answer" not in metadata.heads:
-        raise ValueError("it has no head for answers")
-    heads = {kind: _head(kind, entry, tensors, metadata.model) for kind, entry in metadata.heads.items()}
+    _check_heads(metadata.heads)
+    heads = {head_name: _head(head_name, entry, tensors, metadata.model) for head_name, entry in metadata.heads.items()}
     name = f"{path.stem}@{hashlib.sha256(data).hexdigest()[:8]}"
-    return Probe(metadata.model, heads, metadata.threshold, metadata.card, name)
+    return Probe(
+        metadata.model,
+        heads,
+        metadata.threshold,
+        metadata.likely_true_from,
+        metadata.claim_threshold,
+        metadata.card,
+        name,
+    )
 
 
-def _head(kind: Kind, entry: _HeadEntry, tensors: dict[str, Tensor], model: ModelSpec) -> Head:
-    steps = tuple((tensors[f"{kind}.{n}.weight"], tensors[f"{kind}.{n}.bias"]) for n in range(entry.steps))
+def _check_heads(entries: dict[str, _HeadEntry]) -> None:
+    """Heads that judge a sentence together must all be there, and read the same text."""
+    if ANSWER_HEAD not in entries and KNOWLEDGE_HEADS.factuality not in entries:
+        raise ValueError("it has no head for answers")
+    for names in (astuple(KNOWLEDGE_HEADS), (*astuple(CONTEXT_HEADS), CONTRADICTION_HEAD)):
+        if entries.keys() & set(names) and len({entries[name].view.template for name in names}) > 1:
+            raise ValueError(f"its heads {', '.join(names)} have different templates")
+
+
+def _head(head_name: str, entry: _HeadEntry, tensors: dict[str, Tensor], model: ModelSpec) -> Head:
+    steps = tuple((tensors[f"{head_name}.{n}.weight"], tensors[f"{head_name}.{n}.bias"]) for n in range(entry.steps))
     if not 1 <= min(entry.view.layers) <= max(entry.view.layers) <= model.layer_count:
-        raise ValueError(f"its {kind} head names a layer that the model lacks")
+        raise ValueError(f"its {head_name} head names a layer that the model lacks")
     width = model.hidden_size * len(entry.view.layers) * len(entry.view.poolings)
     for weight, bias in steps:
         if weight.shape != (*bias.shape, width) or not (weight.isfinite().all() and bias.isfinite().all()):
-            raise ValueError(f"its {kind} head has weights of the wrong shape, or that are not numbers")
+            raise ValueError(f"its {head_name} head has weights of the wrong shape, or that are not numbers")
         width = len(weight)
-    return Head(entry.view, steps, entry.calibration)
+    if width != (len(entry.classes) or 1):
+        raise ValueError(f"its {head_name} head has the wrong number of outputs")
+    return Head(entry.view, steps, entry.calibration, entry.classes)
 
 
 def choose_probe(probe: str | os.PathLike[str] | None, model: str | None) -> Probe:

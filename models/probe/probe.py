@@ -1,46 +1,34 @@
-"""The probe: small networks from hidden states to the probability that a response is true."""
+"""A probe: the heads that were trained on one model, and the thresholds that turn their scores into verdicts."""
 
-import math
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-import torch
-from torch import Tensor
+from typing import Any
 
 from pinose.core.errors import ProbeError
-from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.features import FeatureSpec, union
+from pinose.models.probe.head import Head
 from pinose.models.runtime.backbone import Backbone
-
-Kind = Literal["answer", "statement"]
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """The probability is sigmoid(scale * logit + shift)."""
+class ClaimHeads:
+    """The names of the heads that judge a sentence from one pass."""
 
-    scale: float = 1.0
-    shift: float = 0.0
+    factuality: str
+    claim: str
+    """Whether the sentence can be true or false at all."""
+    skip_reason: str
+    """What it is if it cannot."""
 
-    def probability(self, logit: float) -> float:
-        return 0.5 + math.tanh((logit * self.scale + self.shift) / 2) / 2  # The sigmoid, safe from overflow.
 
-
-@dataclass(frozen=True, eq=False)
-class Head:
-    """Affine steps with a ReLU between them: two are the paper's Equation 1, and one is a linear probe."""
-
-    view: FeatureSpec
-    steps: tuple[tuple[Tensor, Tensor], ...]
-    """Each step's weight, [outputs, inputs], and bias."""
-    calibration: Calibration = Calibration()
-
-    def logits(self, features: Tensor) -> Tensor:
-        """[rows, layers, poolings, hidden] to [rows], before calibration."""
-        values = features.flatten(1)
-        for number, (weight, bias) in enumerate(self.steps):
-            values = torch.nn.functional.linear(values.relu() if number else values, weight, bias)
-        return values[:, 0]
+KNOWLEDGE_HEADS = ClaimHeads("knowledge", "claim", "skip_reason")
+CONTEXT_HEADS = ClaimHeads("support", "context_claim", "context_skip_reason")
+CONTRADICTION_HEAD = "contradiction"
+"""Of a sentence that the documents do not support: whether they contradict it, or leave it out."""
+ANSWER_HEAD, STATEMENT_HEAD = "answer", "statement"
+"""Format 1's heads. Without the second, a statement is an answer to an empty question."""
+FACTUALITY_HEADS = (ANSWER_HEAD, STATEMENT_HEAD, KNOWLEDGE_HEADS.factuality, CONTEXT_HEADS.factuality)
 
 
 @dataclass(frozen=True)
@@ -61,9 +49,14 @@ class ModelSpec:
 @dataclass(frozen=True, eq=False)
 class Probe:
     model: ModelSpec
-    heads: Mapping[Kind, Head]
-    """Always one for answers. Without one for statements, a statement is an answer to an empty question."""
+    heads: Mapping[str, Head]
+    """By name. There is always one for knowledge or, in format 1, for answers."""
     threshold: float = 0.5
+    """A claim below this is flagged."""
+    likely_true_from: float = 0.0
+    """A claim that is not flagged, but is below this, is uncertain."""
+    claim_threshold: float = 0.5
+    """A sentence that is less likely than this to be a claim is skipped."""
     card: Mapping[str, Any] = field(default_factory=dict)
     """How it was trained and calibrated."""
     name: str = "unsaved"
@@ -71,10 +64,25 @@ class Probe:
 
     @property
     def depth(self) -> int:
-        return max(layer for head in self.heads.values() for layer in head.view.layers)
+        return max(layer for head in self.heads.values() for layer in head.spec.layers)
 
-    def kind_for(self, wanted: Kind) -> Kind:
-        return wanted if wanted in self.heads else "answer"
+    @property
+    def has_claim_head(self) -> bool:
+        """Without one, as in format 1, patterns choose the sentences to skip."""
+        return KNOWLEDGE_HEADS.claim in self.heads
+
+    @property
+    def reads_documents(self) -> bool:
+        return CONTEXT_HEADS.factuality in self.heads
+
+    @functools.cached_property
+    def pass_specs(self) -> dict[str, FeatureSpec]:
+        """For each head, the features of the pass that serves it and every other head with its template."""
+        specs = [head.spec for head in self.heads.values()]
+        return {
+            name: union([spec for spec in specs if spec.template == head.spec.template])
+            for name, head in self.heads.items()
+        }
 
     def check_fits(self, backbone: Backbone) -> None:
         ours, theirs = self.model, ModelSpec.of(backbone)

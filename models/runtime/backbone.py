@@ -5,9 +5,9 @@ Not thread-safe: one thread must own a `Backbone`, its tokenizer included.
 
 import contextlib
 import functools
+import itertools
 import logging
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -15,14 +15,14 @@ from torch import Tensor
 
 from pinose.core.errors import InputError, ModelError
 from pinose.models.runtime import hardware, loading
-from pinose.models.runtime.attention import Span, SpanBySpan
-from pinose.models.runtime.cpu import int8
+from pinose.models.runtime.attention import SpanBySpan
+from pinose.models.runtime.cpu.torch_kernels import padded_length
 from pinose.models.runtime.cuda.graphs import Graphs, fits_a_bucket
+from pinose.models.runtime.prefix_cache import PrefixCache
+from pinose.models.runtime.span import Span
 from pinose.models.runtime.tokenizer import Segments, Tokenizer, Tokens
 
 log = logging.getLogger(__name__)
-
-CACHED_PREFIX_TOKENS = 2048
 
 
 class _EarlyExit(Exception):
@@ -66,7 +66,7 @@ class Backbone:
         self.pass_tokens = 256 if self.device.type == "cpu" else 1024
         """The size of pass beyond which a larger one is no faster for each token."""
         self.graphs = Graphs(self._hidden, self.device) if self.packed and self.device.type == "cuda" else None
-        self._prefixes: OrderedDict[Tokens, Span] = OrderedDict()
+        self.prefix_cache = PrefixCache()
 
     @classmethod
     def load(
@@ -83,47 +83,56 @@ class Backbone:
         hardware.choose_precision(precision, hardware.choose_device(device), torch.float32)
         return cls(loading.read_checkpoint(name, revision), device, precision, depth)
 
-    def spans(self, texts: Sequence[Segments], *, growing: bool = False) -> list[list[Span]]:
-        """For each text, its spans after the prefix. Equal beginnings are the same objects."""
+    def chunks(self, tokens: Tokens, size: int) -> list[Tokens]:
+        """Cut a segment into parts of `size`. Without the packed path there is no KV cache to join them."""
+        size = size if self.packed else max(1, len(tokens))
+        return [tokens[start : start + size] for start in range(0, len(tokens), size)]
+
+    def spans(self, texts: Sequence[Segments]) -> list[list[Span]]:
+        """For each text, a span for each segment after the prefix. Equal beginnings are the same objects."""
         made: dict[tuple[Span | None, Tokens], Span] = {}
         paths = []
         for prefix, *rest in texts:
-            parent, path = self._prefix(prefix), []
+            parent, path = self.prefix(prefix), []
             for tokens in filter(None, rest):
-                parent = made.setdefault((parent, tokens), Span(tokens, parent, growing=growing))
+                parent = made.setdefault((parent, tokens), Span(tokens, parent))
                 path.append(parent)
             paths.append(path)
         return paths
 
     @torch.inference_mode()
-    def _prefix(self, tokens: Tokens) -> Span | None:
+    def prefix(self, tokens: Tokens) -> Span | None:
+        """The span of a template's fixed prefix, which is read through every layer when it is first asked for."""
         if not tokens:
             return None
-        if (span := self._prefixes.pop(tokens, None)) is None:
+        if not self.packed:
+            return Span(tokens)
+        if (span := self.prefix_cache.find(None, tokens, len(self._blocks))) is None:
             span = Span(tokens)
-            if self.packed:
-                self._hidden([len(self._blocks)], **self._inputs([span], keep=True))
-        while self._prefixes and sum(map(len, self._prefixes)) + len(tokens) > CACHED_PREFIX_TOKENS:
-            self._prefixes.popitem(last=False)
-        self._prefixes[tokens] = span
+            self._hidden([len(self._blocks)], **self._inputs([span], keep={span}))
+            self.prefix_cache.add(span)
         return span
 
     @torch.inference_mode()
-    def states(self, texts: Sequence[Segments], layers: Sequence[int]) -> list[Tensor]:
-        """Each text's states after its prefix, [layers, tokens, hidden], from one pass that exits early."""
+    def read(self, spans: Sequence[Span], layers: Sequence[int], keep: Collection[Span] = ()) -> list[Tensor]:
+        """One pass that exits early, over spans whose parents come first or were kept.
+
+        Returns each span's hidden states, [layers, tokens, hidden].
+        """
         if not 1 <= min(layers) <= max(layers) <= len(self._blocks):
             raise ModelError(f"Layers must be between 1 and {len(self._blocks)} for {self.name}.")
-        paths = self.spans(texts)
         if not self.packed:
-            return [self._hidden(layers, input_ids=self._row(path[-1].history))[:, path[0].start :] for path in paths]
-        spans = distinct(paths)
-        if self.graphs and fits_a_bucket(spans):
-            packed = self.graphs.states(spans, layers)
+            return [self._hidden(layers, input_ids=self._row(span.history))[:, span.start :] for span in spans]
+        if self.graphs and not keep and fits_a_bucket(spans):
+            packed = self.graphs.states(spans, layers).clone()  # The next replay overwrites the original.
         else:
-            packed = self._hidden(layers, **self._inputs(spans, keep=False))
+            packed = self._hidden(layers, **self._inputs(spans, keep))
         lengths = [len(span.tokens) for span in spans]
-        parts = dict(zip(spans, packed[:, : sum(lengths)].split(lengths, dim=1), strict=True))
-        return [torch.cat([parts[span] for span in path], dim=1) for path in paths]
+        return list(packed[:, : sum(lengths)].split(lengths, dim=1))
+
+    def check_device(self) -> None:
+        """Raise if the device can no longer compute, as after a CUDA error that spoils its context."""
+        torch.ones(1, device=self.device).add_(1).item()
 
     @torch.inference_mode()
     def logits(self, spans: Sequence[Span], wanted: Sequence[Span], *, every_token: bool = False) -> Tensor:
@@ -139,21 +148,22 @@ class Backbone:
             for span in spans:
                 ends[span] = end = end + len(span.tokens)
             rows = [row for s, n in zip(wanted, counts, strict=True) for row in range(ends[s] - n, ends[s])]
-            inputs = self._inputs(spans, keep=True)
+            inputs = self._inputs(spans, keep=set(spans))
             logits: Tensor = self._model(**inputs, logits_to_keep=self._row(rows)[0], use_cache=False).logits[0]
         else:
             passes = (self._model(input_ids=self._row(span.history), use_cache=False) for span in wanted)
             logits = torch.cat([one.logits[0, -n:] for one, n in zip(passes, counts, strict=True)])
         for span in spans:
-            span.parent = None  # Its memory now holds its parent's too.
+            if span.growing:
+                span.parent = None  # Its cache now holds its parent's too.
         return logits.float()
 
     def _row(self, numbers: Iterable[int]) -> Tensor:
-        return torch.tensor([list(numbers)], device=self.device)
+        return torch.tensor([list(numbers)], dtype=torch.long, device=self.device)
 
-    def _inputs(self, spans: Sequence[Span], keep: bool) -> dict[str, Any]:
+    def _inputs(self, spans: Sequence[Span], keep: Collection[Span]) -> dict[str, Any]:
         tokens = sum(len(span.tokens) for span in spans)
-        if self.precision == "int8" and (spare := int8.padded_length(tokens) - tokens):
+        if self.precision == "int8" and (spare := padded_length(tokens) - tokens):
             spans = [*spans, Span((0,) * spare)]
         return {
             "input_ids": self._row(token for span in spans for token in span.tokens),
@@ -181,12 +191,12 @@ class Backbone:
         """Cut `texts`, in order, into passes of about `pass_tokens` tokens that have to be read."""
         start, size = 0, 0
         for index, text in enumerate(texts):
-            shared = index > start and text[:-1] == texts[index - 1][:-1]
-            whole = sum(map(len, text[1:]))
-            size += len(text[-1]) if shared else whole
+            before = texts[index - 1] if index > start else ()
+            shared = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(text, before, strict=False))))
+            size += sum(map(len, text[max(1, shared) :]))
             if index > start and (size > self.pass_tokens or text[0] != texts[start][0]):
                 yield slice(start, index)
-                start, size = index, whole
+                start, size = index, sum(map(len, text[1:]))
         if texts:
             yield slice(start, len(texts))
 

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from pinose.core.errors import InputError, ModelError, TooLongError
-from pinose.models.runtime.attention import Span
-from pinose.models.runtime.backbone import Backbone, distinct
-from pinose.models.runtime.tokenizer import Segments
+from pinose.models.runtime.backbone import Backbone
+from pinose.models.runtime.span import Span
+from pinose.models.runtime.tokenizer import Segments, Tokens
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Generation:
         backbone: Backbone,
         prompt: Segments,
         sampling: Sampling,
-        enough: Callable[[str], bool] | None = None,
+        find_end: Callable[[str], int | None] | None = None,
     ) -> None:
-        """`prompt` needs a token after its prefix. `enough` may end the text early, given it so far."""
+        """`prompt` needs a token after its prefix. Given the text so far, `find_end` may say where it ends."""
         self.prompt_tokens = sum(map(len, prompt))
         if self.prompt_tokens + sampling.max_tokens > backbone.context_length:
             raise TooLongError(
@@ -57,9 +57,16 @@ class Generation:
         self.tokens: list[int] = []
         self.text = ""
         self.finish_reason: Literal["stop", "length"] | None = None
-        self._backbone, self._enough = backbone, enough
+        self._backbone, self._find_end = backbone, find_end
         self._random = random.Random(sampling.seed)
         self._span: Span | None = None
+        # Half a pass at a time, which leaves the other half for the texts that are already being written.
+        self._unread = backbone.chunks(sum(prompt[1:], ()), backbone.pass_tokens // 2)
+
+    @property
+    def next_tokens(self) -> Tokens:
+        """What the next step reads: a chunk of the prompt, or else the last token written."""
+        return self._unread[0] if self._unread else (self.tokens[-1],)
 
     @property
     def settled_text(self) -> str:
@@ -86,15 +93,21 @@ class Generation:
         return index if order is None else int(order[index])
 
     def _advance(self, span: Span, logits: Tensor) -> None:
+        if len(self._unread) > 1:
+            self._span, self._unread = span, self._unread[1:]
+            return
         token = self._draw(logits)
+        self._unread = []
         self.tokens.append(token)
         ended = token in self._backbone.end_tokens
         if not ended:
             self.text = self._backbone.tokenizer.decode(self.tokens)
         stops = [at for stop in self.sampling.stop if (at := self.text.find(stop)) >= 0]
+        if self._find_end and (end := self._find_end(self.text)) is not None:
+            stops.append(end)
         if stops:
             self.text = self.text[: min(stops)]
-        if ended or stops or (self._enough and self._enough(self.text)):
+        if ended or stops:
             self.finish_reason = "stop"
         elif len(self.tokens) >= self.sampling.max_tokens:
             self.finish_reason = "length"
@@ -102,24 +115,26 @@ class Generation:
 
 
 def step(backbone: Backbone, generations: Sequence[Generation]) -> None:
-    """Give each of these unfinished generations one more token, in one pass. New ones may join any step."""
-    new = [generation for generation in generations if generation._span is None]
-    paths = dict(zip(new, backbone.spans([one.prompt for one in new], growing=True), strict=True))
-    following: dict[tuple[Span, int], Span] = {}  # Samples share their work until they differ.
+    """One pass, in which each of these unfinished generations reads its `next_tokens`. New ones may join any step.
+
+    Each that has then read its whole prompt gains a token.
+    """
+    shared: dict[tuple[Span | None, Tokens], Span] = {}  # Samples share their work until they differ.
+    spans = []
     for generation in generations:
-        if (parent := generation._span) is not None:
-            token = generation.tokens[-1]
-            paths[generation] = [following.setdefault((parent, token), Span((token,), parent, growing=True))]
-    ends = distinct(path[-1:] for path in paths.values())
-    logits = dict(zip(ends, backbone.logits(distinct(paths.values()), ends).cpu(), strict=True))
-    for generation, path in paths.items():
-        generation._advance(path[-1], logits[path[-1]])
+        parent, tokens = generation._span or backbone.prefix(generation.prompt[0]), generation.next_tokens
+        spans.append(shared.setdefault((parent, tokens), Span(tokens, parent, growing=True)))
+    distinct = list(shared.values())
+    logits = dict(zip(distinct, backbone.logits(distinct, distinct).cpu(), strict=True))
+    for generation, span in zip(generations, spans, strict=True):
+        generation._advance(span, logits[span])
 
 
 def finish(backbone: Backbone, generations: Sequence[Generation]) -> None:
     """Run generations to their end. Prompts are read a pass's worth at a time; then all share each step."""
-    ordered = sorted((one for one in generations if not one.finish_reason), key=lambda one: one.prompt)
+    ordered = sorted(generations, key=lambda generation: generation.prompt)
     for part in backbone.batches([generation.prompt for generation in ordered]):
-        step(backbone, ordered[part])
+        while reading := [generation for generation in ordered[part] if generation._unread]:
+            step(backbone, reading)
     while running := [generation for generation in ordered if not generation.finish_reason]:
         step(backbone, running)

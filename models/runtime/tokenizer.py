@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from datetime import date
 from typing import Any
 
 from jinja2 import TemplateError
@@ -17,6 +16,9 @@ the same segments share the work of reading them."""
 
 SLOT = "\ue000"
 """A private-use character, which marks where a message's text goes in a rendered chat template."""
+
+_STOPPED_CLOCK = "{% macro strftime_now(format) %}01 January 2026{% endmacro %}"
+"""Put before a chat template, this shadows the function that it would get today's date from."""
 
 
 class Tokenizer:
@@ -46,23 +48,36 @@ class Tokenizer:
         """Tokenise a piece of a chat template, obeying its control tokens. Never pass it a user's text."""
         return tuple(self.pretrained(text, add_special_tokens=False, split_special_tokens=False)["input_ids"])
 
+    def first_word_token(self, text: str) -> int:
+        """The text's first token that is more than white space."""
+        return next(token for token in self.encode(text) if self.decode([token]).strip())
+
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.pretrained.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
-    def render_chat(self, turns: Sequence[tuple[str, str]], today: date | None = None) -> str:
+    def render_chat(self, turns: Sequence[tuple[str, str]], fixed_date: bool = False) -> str:
         """Lay out (role, text) turns in the model's chat template, up to where the assistant starts to answer.
 
-        Thinking is turned off. Some templates write the date, which `today` fixes.
+        Thinking is turned off. Some templates write the date, which `fixed_date` keeps the same on any day.
         """
         messages = [{"role": "system" if role == "developer" else role, "content": text} for role, text in turns]
-        clock = {"strftime_now": today.strftime} if today else {}
+        template = (_STOPPED_CLOCK if fixed_date else "") + self.pretrained.get_chat_template()
         try:
             rendered = self.pretrained.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, enable_thinking=False, **clock
+                messages, chat_template=template, tokenize=False, add_generation_prompt=True, enable_thinking=False
             )
         except TemplateError as error:
             raise InputError(f"The model's chat template refuses these messages: {error}") from None
         return str(rendered)
+
+    def chat_frame(self, system: str) -> tuple[str, str]:
+        """The markup before and after one user turn. It is the same on any day."""
+        try:
+            rendered = self.render_chat([("system", system), ("user", SLOT)], fixed_date=True)
+        except InputError:  # Some templates have no system turn.
+            rendered = self.render_chat([("user", f"{system}\n\n{SLOT}")], fixed_date=True)
+        before, after = rendered.split(SLOT)
+        return before, after
 
     def encode_chat(self, turns: Sequence[tuple[str, str]]) -> Segments:
         """Tokenise a chat as a prompt. The template's control tokens are obeyed, and any in a turn stay text."""

@@ -1,5 +1,6 @@
 """The paper's ablations. Each yields recipes or corpora that differ in one thing, and `compare` measures them."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 from torch import Tensor
 
 from pinose.core.errors import InputError
-from pinose.models.engine.job import Engine
-from pinose.models.probe.features import FeatureSpec, Pooling, TokenizedInput
+from pinose.models.engine.engine import Engine
+from pinose.models.probe.features import FeatureSpec, Pooling
+from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.runtime.backbone import Backbone
 from pinose.offline.evaluation.datasets import Dataset
 from pinose.offline.evaluation.methods import probe_method
@@ -23,20 +25,20 @@ Variant = tuple[str, Sequence[Row], Recipe]
 """A name, and the corpus and recipe to train with."""
 
 
-def compare(backbone: Backbone, variants: Sequence[Variant], datasets: Sequence[Dataset], store: Cache) -> list[Result]:
-    views = [view for _, _, recipe in variants for view in recipe.views.values()]
-    layers = tuple(sorted({layer for view in views for layer in view.layers}))
+def compare(backbone: Backbone, variants: Sequence[Variant], datasets: Sequence[Dataset], cache: Cache) -> list[Result]:
+    specs = [head.spec for _, _, recipe in variants for head in recipe.heads.values()]
+    layers = tuple(sorted({layer for spec in specs for layer in spec.layers}))
 
-    def extract(backbone: Backbone, view: FeatureSpec, readings: Sequence[TokenizedInput]) -> Tensor:
+    def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> Tensor:
         # One pass over a text stores what every variant will want from it.
-        poolings = tuple({pooling for one in views if one.template == view.template for pooling in one.poolings})
-        store.fill(backbone, FeatureSpec(view.template, layers, poolings), readings)
-        return store.features(backbone, view, readings)
+        poolings = tuple({pooling for other in specs if other.template == spec.template for pooling in other.poolings})
+        cache.fill(backbone, FeatureSpec(spec.template, layers, poolings), inputs)
+        return cache.features(backbone, spec, inputs)
 
     results = []
     for name, corpus, recipe in variants:
         method = probe_method(Engine(backbone, train(backbone, corpus, recipe, extract)), extract)
-        results += [measure(dataset, name, method, store, None) for dataset in datasets]
+        results += [measure(dataset, name, method, cache) for dataset in datasets]
     return results
 
 
@@ -54,16 +56,14 @@ def chosen_layers(values: Sequence[str], backbone: Backbone) -> list[int]:
 def by_layer(corpus: Sequence[Row], recipe: Recipe, layers: Sequence[int]) -> Iterator[Variant]:
     """Figure 3."""
     for layer in layers:
-        views = {kind: replace(view, layers=(layer,)) for kind, view in recipe.views.items()}
-        yield f"layer {layer}", corpus, replace(recipe, views=views)
+        yield f"layer {layer}", corpus, recipe.with_specs(functools.partial(replace, layers=(layer,)))
 
 
 def by_pooling(corpus: Sequence[Row], recipe: Recipe) -> Iterator[Variant]:
     """Table 5."""
     poolings: list[Pooling] = ["last", "mean"]
     for pooling in poolings:
-        views = {kind: replace(view, poolings=(pooling,)) for kind, view in recipe.views.items()}
-        yield pooling, corpus, replace(recipe, views=views)
+        yield pooling, corpus, recipe.with_specs(functools.partial(replace, poolings=(pooling,)))
     yield "the recipe's own", corpus, recipe
 
 

@@ -1,16 +1,23 @@
-"""Labelled files as cases to score: statements, answers, sentences, or questions that the model answers."""
+"""Labelled files as cases to score: chats, answers, statements, sentences, or questions that the model answers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from pinose.core.errors import InputError
-from pinose.core.request import DetectRequest
-from pinose.models.engine.job import Engine, Job
+from pinose.core.request import DetectRequest, Grounding, parse
+from pinose.models.engine.answering import start_generation
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.plan import history_of, read_setting, response_of
 from pinose.models.runtime.generation import finish
+from pinose.models.text.history import question_of
 from pinose.models.text.words import words
+from pinose.offline.progress import say
 from pinose.offline.tables import Record, open_table
 from pinose.offline.training.cache import Cache
+
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -18,25 +25,41 @@ class Case:
     question: str
     response: str
     label: bool
-    span: tuple[int, int] | None = None
+    span: Span | None = None
     """The sentence of the response that the label is about, if not all of it."""
     gold: tuple[str, ...] = ()
     """Right answers, for a question that the model answers itself."""
+    false_spans: tuple[Span, ...] = ()
+    """The response's wrong sentences, where they are known."""
+    body: str = ""
+    """The whole request as JSON, if it has more than a question and a response."""
 
     @property
     def group(self) -> str:
         """Cases in one group are not independent, so they are resampled and set aside together."""
-        return self.question or self.response
+        return "".join(self.request.documents) or self.question or self.response
 
     @property
     def text(self) -> str:
         return self.response[slice(*self.span)] if self.span else self.response
+
+    @property
+    def request(self) -> DetectRequest:
+        if self.body:
+            return DetectRequest.model_validate_json(self.body)
+        return DetectRequest(question=self.question, response=self.response)
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     cases: Sequence[Case]
+    unlabelled: Sequence[Case] = field(default_factory=list)
+    """Rows with a blank label, which means nothing in them. They are in no figure but their own."""
+
+    @property
+    def unit(self) -> str:
+        return "sentence" if any(case.span for case in self.cases) else "response"
 
 
 def matches_gold(response: str, gold: Sequence[str]) -> bool:
@@ -49,70 +72,135 @@ def matches_gold(response: str, gold: Sequence[str]) -> bool:
     return any(alias and f" {alias} " in said for alias in map(plain, gold))
 
 
-def _sentence_cases(record: Record) -> list[Case]:
-    response, cases, end = record.text("response"), [], 0
+def _case_of(record: Record, grounding: Grounding | None) -> Case:
+    """The row's request, as a case that has yet to get its label."""
+    request = parse(DetectRequest, record.request() | {"grounding": grounding})
+    question = question_of(history_of(request))[0] if request.messages else request.question or ""
+    is_plain = not (request.messages or request.context or grounding)
+    return Case(question, response_of(request), False, body="" if is_plain else request.model_dump_json())
+
+
+def _sentence_cases(record: Record, whole: Case) -> Iterator[Case | None]:
+    """A case for each labelled sentence; None for one that is not in the response."""
+    end = 0
     for sentence in record.value("sentences"):
-        if not isinstance(sentence, dict):
+        if not isinstance(sentence, dict) or not sentence.keys() >= {"text", "label"}:
             raise InputError("each of the sentences needs a text and a label")
         inner = Record(record.line, sentence, {"response": "text", "label": "label"})
-        if (start := response.find(text := inner.text("response"), end)) < 0:
-            raise InputError("a sentence is not in the response, or is out of order")
+        start = whole.response.find(text := inner.text("response"), end)
+        if start < 0:
+            yield None
+            continue
         end = start + len(text)
-        cases.append(Case(record.text("question"), response, inner.label(), (start, end)))
-    return cases
+        if inner.has_label:
+            yield replace(whole, label=inner.label(), span=(start, end))
 
 
-def _cases(record: Record, roles: frozenset[str]) -> list[Case]:
-    question = record.text("question")
-    if isinstance(record.value("sentences"), list):
-        return _sentence_cases(record)
-    if "label" in roles and "response" in roles:
-        return [Case(question, record.text("response"), record.label())]
-    if "answers" in roles and "response" in roles:
-        return [Case(question, record.text("response"), matches_gold(record.text("response"), record.answers()))]
-    if not question:
-        raise InputError("the question is empty")
-    return [Case(question, "", False, gold=tuple(record.answers()))]
+@dataclass
+class _Cases:
+    """What the rows of one file come to."""
+
+    roles: Collection[str]
+    grounding: Grounding | None
+    responses: list[Case] = field(default_factory=list)
+    sentences: list[Case] = field(default_factory=list)
+    unlabelled: list[Case] = field(default_factory=list)
+    lost_sentences: int = 0
+
+    def add(self, record: Record) -> None:
+        if "response" not in self.roles and "messages" not in self.roles:
+            if not (question := record.text("question")):
+                raise InputError("the question is empty")
+            self.responses.append(Case(question, "", False, gold=tuple(record.answers())))
+            return
+        case, sentences = _case_of(record, self.grounding), []
+        if isinstance(record.value("sentences"), list):
+            found = list(_sentence_cases(record, case))
+            if None in found and not record.has_label:
+                raise InputError("a sentence is not in the response, or is out of order")
+            self.lost_sentences += found.count(None)
+            sentences = [sentence for sentence in found if sentence]
+            self.sentences += sentences
+        if record.has_label:
+            false_spans = tuple(sentence.span for sentence in sentences if sentence.span and not sentence.label)
+            self.responses.append(replace(case, label=record.label(), false_spans=false_spans))
+        elif "label" in self.roles:
+            self.unlabelled.append(case)
+        elif "answers" in self.roles and not sentences:
+            self.responses.append(replace(case, label=matches_gold(case.response, record.answers())))
 
 
-def read_dataset(
-    path: Path, limit: int | None, columns: Mapping[str, str | None], encoding: str | None = None
-) -> Dataset:
-    """The first `limit` rows. A bad row stops it, since leaving rows out would change the figures."""
-    cases: list[Case] = []
-    with open_table(path, (), columns, encoding) as table:
+def read_datasets(
+    path: Path,
+    limit: int | None,
+    columns: Mapping[str, str | None],
+    encoding: str | None = None,
+    grounding: Grounding | None = None,
+) -> list[Dataset]:
+    """The first `limit` rows, as responses and, if those have labels of their own, as sentences.
+
+    A bad row stops it, since leaving rows out would change the figures.
+    """
+    ignored = ("context", "spare_context") if grounding == "off" else ()
+    with open_table(path, (), columns, encoding, ignored) as table:
         roles = table.roles
-        if not ("response" in roles and roles & {"label", "answers", "sentences"}) and not roles >= {
-            "question",
-            "answers",
-        }:
+        has_labelled_responses = roles & {"response", "messages"} and roles & {"label", "answers", "sentences"}
+        if not (has_labelled_responses or roles >= {"question", "answers"}):
             raise InputError(
                 f"{path} needs a response and a label, or a question and its gold answers, and has "
                 f"{', '.join(table.columns)}. Name them with --response-column, --label-column or --answers-column."
             )
-        for count, record in enumerate(table):
-            if count == limit:
-                break
+        cases = _Cases(roles, grounding)
+        for record in islice(table, limit):
             with table.blaming(record):
-                cases += _cases(record, roles)
-    return Dataset(path.stem, cases)
+                cases.add(record)
+    if cases.unlabelled:
+        say(f"{path}: {len(cases.unlabelled)} rows have a blank label, and are left out of the labelled figures.")
+    if cases.lost_sentences:
+        say(f"{path}: {cases.lost_sentences} labelled sentences are not in their response, and are left out.")
+    responses = Dataset(path.stem, cases.responses, cases.unlabelled)
+    if not cases.sentences:
+        return [responses]
+    sentences = Dataset(path.stem, cases.sentences)
+    has_both_labels = len({case.label for case in cases.responses}) == 2
+    return [responses, sentences] if has_both_labels else [sentences]
 
 
-def answered(dataset: Dataset, engine: Engine, store: Cache) -> Dataset:
-    """Has the model answer the open questions, just as the server would, and marks them by their gold answers."""
+def _answered(dataset: Dataset, engine: Engine, cache: Cache) -> Dataset:
+    """Have the model answer the open questions, just as the server would, and mark them by their gold answers."""
 
     def generate(questions: list[str]) -> list[str]:
-        jobs = [Job(engine, DetectRequest(question=question)) for question in questions]
-        generations = [job.generation for job in jobs if job.generation]
+        requests = [DetectRequest(question=question) for question in questions]
+        generations = [
+            start_generation(engine.backbone, request, read_setting(request, engine.probe), engine.limits)
+            for request in requests
+        ]
         finish(engine.backbone, generations)
         return [generation.text.strip() for generation in generations]
 
     questions = [case.question for case in dataset.cases if case.gold]
-    answers = dict(zip(questions, store.values(engine.backbone, "Answering", questions, generate, 64), strict=True))
+    answers = dict(zip(questions, cache.values(engine.backbone, "Answering", questions, generate, 64), strict=True))
     cases = [
         replace(case, response=answers[case.question], label=matches_gold(answers[case.question], case.gold))
         if case.gold
         else case
         for case in dataset.cases
     ]
-    return Dataset(dataset.name, cases)
+    return replace(dataset, cases=cases)
+
+
+def _without_context(case: Case) -> Case:
+    request = case.request
+    if request.context is None or request.grounding == "strict":
+        return case
+    return replace(case, body=request.model_copy(update={"context": None}).model_dump_json())
+
+
+def ready_for(dataset: Dataset, engine: Engine, cache: Cache) -> Dataset:
+    """The dataset with its open questions answered, and without documents that the probe cannot read."""
+    if not engine.probe.reads_documents:
+        cases, unlabelled = ([_without_context(case) for case in own] for own in (dataset.cases, dataset.unlabelled))
+        if cases != list(dataset.cases):
+            say(f"Warning: {dataset.name}'s documents are not read, because the probe has no context head.")
+        dataset = Dataset(dataset.name, cases, unlabelled)
+    return _answered(dataset, engine, cache)

@@ -9,12 +9,12 @@ from typing import Any
 from torch import Tensor
 
 from pinose.core.errors import InputError
-from pinose.core.request import DetectRequest
-from pinose.models.engine.job import Claim, Engine, Extractor, Job, score
-from pinose.models.probe.features import FeatureSpec
-from pinose.models.probe.probe import Head
-from pinose.offline.evaluation import likelihood, selfcheck, supervised
+from pinose.models.engine.engine import Engine
+from pinose.models.probe.features import Extractor, FeatureSpec
+from pinose.models.probe.head import Head
+from pinose.offline.evaluation.baselines import documents, likelihood, selfcheck, supervised
 from pinose.offline.evaluation.datasets import Case
+from pinose.offline.evaluation.verdicts import outcomes_of
 from pinose.offline.labelling.corpus import Row
 from pinose.offline.llm.completions import LocalCompleter
 from pinose.offline.llm.nli import Nli
@@ -32,32 +32,17 @@ BASELINES = (
     "selfcheck-prompt",
     "question-only",
 )
-SKIPPED = 0.5
+DOCUMENT_BASELINES = ("new-words", "nli")
+"""These run only on files in which every row has documents."""
 
 AnyCache = Cache | NoCache
 Method = Callable[[Sequence[Case], AnyCache], list[float]]
 """Scores cases, keeping its slow results in the store that it is given."""
 
 
-def claims_of(engine: Engine, cases: Sequence[Case], extract: Extractor) -> list[list[Claim]]:
-    """Each case's scored claims, by the server's own path, so that an evaluation measures what is served."""
-    jobs = {
-        texts: Job(engine, DetectRequest(question=texts[0], response=texts[1]))
-        for texts in dict.fromkeys((case.question, case.response) for case in cases)
-    }
-    score(engine, list(jobs.values()), extract)
-    found = []
-    for case in cases:
-        start, end = case.span or (0, len(case.response))
-        claims = jobs[case.question, case.response].claims
-        found.append([claim for passage, claim in claims.items() if passage.start < end and start < passage.end])
-    return found
-
-
 def probe_method(engine: Engine, extract: Extractor | None = None) -> Method:
-    def method(cases: Sequence[Case], store: AnyCache) -> list[float]:
-        scored = claims_of(engine, cases, extract or store.features)
-        return [min((claim.factuality for claim in claims), default=SKIPPED) for claims in scored]
+    def method(cases: Sequence[Case], cache: AnyCache) -> list[float]:
+        return [outcome.factuality for outcome in outcomes_of(engine, cases, extract or cache.features)]
 
     return method
 
@@ -65,7 +50,7 @@ def probe_method(engine: Engine, extract: Extractor | None = None) -> Method:
 @dataclass
 class Baselines:
     engine: Engine
-    store: Cache
+    cache: Cache
     corpus: Callable[[], Sequence[Row]]
     """For the question-only probe."""
     labelled: Sequence[Case]
@@ -81,6 +66,8 @@ class Baselines:
             "selfcheck-nli": lambda: self._selfcheck(name, functools.partial(selfcheck.by_nli, Nli())),
             "selfcheck-prompt": lambda: self._selfcheck(name, functools.partial(selfcheck.by_prompt, self._completer)),
             "question-only": self._question_only,
+            "new-words": lambda: lambda cases, _: list(map(documents.by_new_words, cases)),
+            "nli": self._entailment,
         }
         return makers[name]()
 
@@ -92,41 +79,46 @@ class Baselines:
         self, label: str, compute: Callable[..., Sequence[Any]]
     ) -> Callable[[Sequence[Case], AnyCache], list[Any]]:
         backbone = self.engine.backbone
-        return lambda cases, store: store.values(backbone, label, cases, functools.partial(compute, backbone), 64)
+        return lambda cases, cache: cache.values(backbone, label, cases, functools.partial(compute, backbone), 64)
 
     def _perplexity(self, summary: Callable[[list[float]], float]) -> Method:
         tokens = self._stored("Token probabilities", likelihood.token_log_probabilities)
-        return lambda cases, store: [summary(values) for values in tokens(cases, store)]
+        return lambda cases, cache: [summary(values) for values in tokens(cases, cache)]
 
     def _supervised(self, fit: Callable[[FeatureSpec, Tensor, Sequence[Case]], Head]) -> Method:
         backbone = self.engine.backbone
-        states = supervised.bare_states(backbone, self.labelled, self.store.features)
-        head = fit(supervised.bare_view(backbone), states, self.labelled)
-        return lambda cases, store: head.logits(supervised.bare_states(backbone, cases, store.features)).tolist()
+        states = supervised.bare_states(backbone, self.labelled, self.cache.features)
+        head = fit(supervised.bare_spec(backbone), states, self.labelled)
+        return lambda cases, cache: head.logits(supervised.bare_states(backbone, cases, cache.features)).tolist()
 
     def _selfcheck(self, name: str, support: Callable[[Case, Sequence[str]], float]) -> Method:
         backbone = self.engine.backbone
 
-        def method(cases: Sequence[Case], store: AnyCache) -> list[float]:
-            pairs = list(zip(cases, selfcheck.stored_samples(backbone, cases, store), strict=True))
-            return store.values(backbone, name, pairs, lambda part: [support(*pair) for pair in part], 10)
+        def method(cases: Sequence[Case], cache: AnyCache) -> list[float]:
+            pairs = list(zip(cases, selfcheck.stored_samples(backbone, cases, cache), strict=True))
+            return cache.values(backbone, name, pairs, lambda part: [support(*pair) for pair in part], 10)
 
         return method
 
+    def _entailment(self) -> Method:
+        model = functools.cache(Nli)  # Loaded only if some file has documents.
+        return self._stored("Entailment", lambda _, cases: documents.by_entailment(model(), cases))
+
     def _question_only(self) -> Method:
-        """Our recipe on the state before the answer starts: what can be told without reading the answer."""
+        """The answers recipe on the state before the answer starts: what can be told without reading the answer."""
         backbone = self.engine.backbone
-        recipe = recipe_for("default", backbone.layer_count)
-        recipe = replace(recipe, views={"answer": replace(recipe.views["answer"], poolings=("question",))})
-        return probe_method(Engine(backbone, train(backbone, self.corpus(), recipe, self.store.features)))
+        recipe = recipe_for("answers", backbone).with_specs(lambda spec: replace(spec, poolings=("question",)))
+        recipe = replace(recipe, heads={"answer": recipe.heads["answer"]})
+        return probe_method(Engine(backbone, train(backbone, self.corpus(), recipe, self.cache.features)))
 
 
 def choose_baselines(given: Sequence[str], has_labelled: bool) -> list[str]:
     names = [name.strip().lower() for text in given for name in text.split(",") if name.strip()]
+    known = BASELINES + DOCUMENT_BASELINES
     if "all" in names:
-        names = [name for name in BASELINES if has_labelled or name not in ("saplma", "repe")]
-    if unknown := [name for name in names if name not in BASELINES]:
-        raise InputError(f"Unknown baseline '{unknown[0]}'. Choose from all, {', '.join(BASELINES)}.")
+        names = [name for name in known if has_labelled or name not in ("saplma", "repe")]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"Unknown baseline '{unknown[0]}'. Choose from all, {', '.join(known)}.")
     if not has_labelled and {"saplma", "repe"} & set(names):
         raise InputError("saplma and repe train on labelled statements: give a file of them as --baseline-training.")
     return list(dict.fromkeys(names))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from pinose.offline.evaluation.metrics import reliability
-from pinose.offline.evaluation.run import COLUMNS, OURS, Result, cells
+from pinose.offline.evaluation.run import OURS, Result, tables
 
 MISTAKES_SHOWN = 3
 _STYLE = """
@@ -27,14 +27,14 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def row(tag: str, texts: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>\n"
 
-    return f"<table>\n{row('th', header)}{''.join(row('td', one) for one in rows)}</table>"
+    return f"<table>\n{row('th', header)}{''.join(row('td', cells) for cells in rows)}</table>"
 
 
 def plot(results: Sequence[Result], draw: Callable[[Axes, list[Result]], None]) -> bytes:
     """A PNG with one panel for each dataset."""
     by_dataset: defaultdict[str, list[Result]] = defaultdict(list)
     for result in results:
-        by_dataset[result.dataset].append(result)
+        by_dataset[result.title].append(result)
     columns = min(4, len(by_dataset))
     rows = -(-len(by_dataset) // columns)
     figure = Figure(figsize=(3.2 * columns, 3.1 * rows), layout="constrained")
@@ -67,7 +67,7 @@ def _draw_reliability(axes: Axes, results: list[Result]) -> None:
 def _draw_sweep(axes: Axes, results: list[Result]) -> None:
     layers = [int(result.method.split()[-1]) for result in results]
     low, auc, high = (
-        np.array([getattr(one.quality, name) for one in results]) * 100 for name in ("auc_low", "auc", "auc_high")
+        np.array([getattr(result.quality, name) for result in results]) * 100 for name in ("auc_low", "auc", "auc_high")
     )
     axes.fill_between(layers, low, high, color="lightgrey")
     axes.plot(layers, auc, "o-", color="black")
@@ -84,7 +84,7 @@ def _mistakes(result: Result) -> list[list[str]]:
     doubted = [at for at in order if result.cases[at].label][:MISTAKES_SHOWN]
     believed = [at for at in reversed(order) if not result.cases[at].label][:MISTAKES_SHOWN]
     return [
-        [result.dataset, str(case.label).lower(), f"{result.scores[at]:.2f}", case.question, case.text]
+        [result.title, str(case.label).lower(), f"{result.scores[at]:.2f}", case.question, case.text]
         for at in believed + doubted
         for case in [result.cases[at]]
     ]
@@ -92,21 +92,21 @@ def _mistakes(result: Result) -> list[list[str]]:
 
 def render(title: str, results: Sequence[Result], sweep: Sequence[Result]) -> str:
     # A set that was cut short for SelfCheckGPT would only repeat the whole one.
-    ours = [one for one in results if one.method == OURS and ", first " not in one.dataset]
+    ours = [result for result in results if result.method == OURS and ", first " not in result.title]
     no_sweep = "<h2>Layer sweep</h2>\n<p>Not run: <code>--layer-sweep</code> trains a probe at each layer.</p>"
     parts = [
         f'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>{html.escape(title)}</title>',
         f'<meta name="viewport" content="width=device-width">\n<style>{_STYLE}</style>\n<h1>{html.escape(title)}</h1>',
-        "<p>Intervals resample whole questions. Accuracy uses the threshold that is best on rows set aside. Recall is "
-        "the share of false rows caught when 5% or 20% of true rows are flagged.</p>",
-        _table(COLUMNS, map(cells, results)),
+        "<p>Intervals resample whole questions. Best accuracy is at a threshold fitted to rows set aside. "
+        "Recall is the share of false rows caught when 5% or 20% of true rows are flagged.</p>",
+        *(f"<h2>{title}</h2>\n{_table(rows[0], rows[1:])}" for title, rows in tables(results).items()),
         _picture("ROC curves", results, _draw_roc),
         _picture("Reliability", ours, _draw_reliability),
         _picture("Layer sweep", sweep, _draw_sweep) if sweep else no_sweep,
         "<h2>Worst mistakes</h2>",
         _table(
             ("Set", "Label", "Factuality", "Question", "Response"),
-            [row for one in ours for row in _mistakes(one)],
+            [row for result in ours for row in _mistakes(result)],
         ),
     ]
     return "\n".join(parts) + "\n</html>\n"

@@ -3,14 +3,17 @@
 import statistics
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pinose.core.errors import InputError
+from pinose.models.engine.engine import Engine
+from pinose.offline.evaluation.baselines.documents import has_documents
 from pinose.offline.evaluation.datasets import Case, Dataset
-from pinose.offline.evaluation.methods import Method
+from pinose.offline.evaluation.methods import DOCUMENT_BASELINES, Method, probe_method
 from pinose.offline.evaluation.metrics import Labels, Quality, Scores, quality
+from pinose.offline.evaluation.verdicts import Rates, rates_of
 from pinose.offline.training.cache import Cache, NoCache
 
 OURS = "pinose"
@@ -18,13 +21,22 @@ OURS = "pinose"
 
 @dataclass(frozen=True)
 class Result:
-    dataset: str
+    dataset: Dataset
     method: str
-    cases: Sequence[Case]
     scores: Scores
     quality: Quality
     milliseconds: float | None
     """For one row by itself, with nothing stored."""
+    rates: Rates | None = None
+    """Only for the probe itself."""
+
+    @property
+    def cases(self) -> Sequence[Case]:
+        return self.dataset.cases
+
+    @property
+    def title(self) -> str:
+        return self.dataset.name + (", sentences" if self.dataset.unit == "sentence" else "")
 
     @property
     def labels(self) -> Labels:
@@ -39,66 +51,89 @@ def check_both_labels(dataset: Dataset) -> None:
 
 
 def measure(
-    dataset: Dataset, name: str, method: Method, store: Cache, threshold: float | None, timed_rows: int = 0
+    dataset: Dataset, name: str, method: Method, cache: Cache, timed_rows: int = 0, threshold: float | None = None
 ) -> Result:
     check_both_labels(dataset)
     cases = dataset.cases
-    scores, seconds = np.array(method(cases, store)), []
+    scores, seconds = np.array(method(cases, cache)), []
     for case in cases[:timed_rows]:
         began = time.perf_counter()
         method([case], NoCache())
         seconds.append(time.perf_counter() - began)
     measured = quality(np.array([case.label for case in cases]), scores, [case.group for case in cases], threshold)
-    return Result(dataset.name, name, cases, scores, measured, statistics.median(seconds) * 1000 if seconds else None)
+    return Result(dataset, name, scores, measured, statistics.median(seconds) * 1000 if seconds else None)
+
+
+def _applies(baseline: str, dataset: Dataset) -> bool:
+    if baseline in DOCUMENT_BASELINES:
+        return all(map(has_documents, dataset.cases))
+    needs_question = baseline.startswith("selfcheck") or baseline == "question-only"
+    return not needs_question or all(case.question for case in dataset.cases)
 
 
 def evaluate(
     dataset: Dataset,
-    methods: Mapping[str, Method],
-    store: Cache,
-    threshold: float,
+    engine: Engine,
+    baselines: Mapping[str, Method],
+    cache: Cache,
     selfcheck_rows: int,
     timed_rows: int,
 ) -> Iterator[Result]:
-    """SelfCheckGPT is slow, so it gets the first rows only, and ours is measured on those again beside it."""
-    has_questions = all(case.question for case in dataset.cases)
-    sampled = [name for name in methods if name.startswith("selfcheck") and has_questions]
-    for name, method in methods.items():
-        if not name.startswith("selfcheck") and (has_questions or name != "question-only"):
-            yield measure(dataset, name, method, store, threshold if name == OURS else None, timed_rows)
+    """SelfCheckGPT is slow, so it gets the first rows only, and the probe is measured on those again beside it."""
+    ours, threshold = probe_method(engine), engine.probe.threshold
+    result = measure(dataset, OURS, ours, cache, timed_rows, threshold)
+    yield replace(result, rates=rates_of(engine, dataset, cache.features))
+    names = [name for name in baselines if _applies(name, dataset)]
+    sampled = [name for name in names if name.startswith("selfcheck")]
+    for name in names:
+        if name not in sampled:
+            yield measure(dataset, name, baselines[name], cache, timed_rows)
     if sampled and len(dataset.cases) > selfcheck_rows:
         dataset = Dataset(f"{dataset.name}, first {selfcheck_rows}", dataset.cases[:selfcheck_rows])
-        yield measure(dataset, OURS, methods[OURS], store, threshold)
+        yield measure(dataset, OURS, ours, cache, 0, threshold)
     for name in sampled:
-        yield measure(dataset, name, methods[name], store, None, min(1, timed_rows))
+        yield measure(dataset, name, baselines[name], cache, min(1, timed_rows))
 
 
-COLUMNS = (
-    "Set",
-    "Method",
-    "Rows",
-    "AUC",
-    "95% interval",
-    "Accuracy",
-    "Recall at 5%",
-    "Recall at 20%",
-    "Calibration error",
-    "ms a row",
-)
+def _shown(value: float | None, scale: float = 100, digits: int = 1) -> str:
+    return "" if value is None else f"{value * scale:.{digits}f}"
 
 
-def cells(result: Result) -> list[str]:
-    def shown(value: float | None, scale: float = 100, digits: int = 1) -> str:
-        return "" if value is None else f"{value * scale:.{digits}f}"
+def _verdict_cells(result: Result, rates: Rates) -> dict[str, str]:
+    return {
+        "Set": result.title,
+        "Rows": str(result.quality.rows),
+        "Right ones flagged": _shown(rates.true_flagged),
+        "Errors caught": _shown(rates.false_flagged),
+        "Uncertain": _shown(rates.uncertain),
+        "Skipped": _shown(rates.skipped),
+        "Wrong sentence lowest": _shown(rates.wrong_sentence_lowest),
+        "Unlabelled flagged": _shown(rates.unlabelled_flagged),
+    }
 
+
+def _ranking_cells(result: Result) -> dict[str, str]:
     measured = result.quality
-    return [
-        result.dataset,
-        result.method,
-        str(measured.rows),
-        shown(measured.auc),
-        f"{shown(measured.auc_low)} to {shown(measured.auc_high)}",
-        *map(shown, (measured.accuracy, measured.recall_at_5, measured.recall_at_20)),
-        shown(measured.calibration_error, 1, 3),
-        shown(result.milliseconds, 1, 0),
-    ]
+    return {
+        "Set": result.title,
+        "Method": result.method,
+        "Rows": str(measured.rows),
+        "AUC": _shown(measured.auc),
+        "95% interval": f"{_shown(measured.auc_low)} to {_shown(measured.auc_high)}",
+        "Best accuracy": _shown(measured.accuracy),
+        "Recall at 5%": _shown(measured.recall_at_5),
+        "Recall at 20%": _shown(measured.recall_at_20),
+        "Calibration error": _shown(measured.calibration_error, 1, 3),
+        "ms a row": _shown(result.milliseconds, 1, 0),
+    }
+
+
+def tables(results: Sequence[Result]) -> dict[str, list[list[str]]]:
+    """Each table's rows, header first, by its title. What a user will see comes before how well the scores rank."""
+    found: dict[str, list[dict[str, str]]] = {}
+    for result in results:
+        if result.rates:
+            title = f"Verdicts at the probe's threshold of {result.rates.threshold:.3g}, in percent"
+            found.setdefault(title, []).append(_verdict_cells(result, result.rates))
+    found["Ranking, whatever the threshold"] = [_ranking_cells(result) for result in results]
+    return {title: [list(rows[0]), *(list(row.values()) for row in rows)] for title, rows in found.items()}

@@ -1,62 +1,29 @@
-"""`pinose build`: the paper's three stages in order, each resuming from its file."""
+"""`pinose build`: the stages in order, each resuming from its file."""
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from pinose.core.chunks import chunks
 from pinose.core.errors import InputError
 from pinose.core.files import json_line, replacing
 from pinose.models.probe.file import save_probe
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.loading import check_exists
-from pinose.offline.labelling.corpus import read_corpus, write_corpus
+from pinose.offline.labelling.corpus import Row, read_corpus, write_corpus
 from pinose.offline.labelling.questions import Pool, Round, bootstrap_round, built_in_seeds, has_run_dry
 from pinose.offline.labelling.voting import vote
-from pinose.offline.llm.completions import stable_seed
 from pinose.offline.pipeline import journal, stages
-from pinose.offline.pipeline.folder import Folder
-from pinose.offline.pipeline.stages import Runner, Source, run_here
+from pinose.offline.pipeline.chat_rows import document_rows, reply_rows
+from pinose.offline.pipeline.folder import FORMAT_1_DEFAULT_RECIPE, Folder
+from pinose.offline.pipeline.plan import Plan
+from pinose.offline.pipeline.resume import resume
+from pinose.offline.pipeline.stages import Runner, run_here
 from pinose.offline.progress import progress
 from pinose.offline.training.cache import Cache
+from pinose.offline.training.examples import check_enough
 from pinose.offline.training.recipes import recipe_for
-from pinose.offline.training.train import check_enough, train
-
-QUESTIONS_AT_ONCE = 16
-
-
-@dataclass(frozen=True)
-class Plan:
-    model: Source
-    sampler: Source
-    reviewer: Source
-    questions: Sequence[str] | None
-    """None to bootstrap them."""
-    seeds: Sequence[str] | None
-    num_questions: int
-    answers: int
-    judge: str
-    rounds: int
-    recipe: str
-    seed: int
-
-    def settings(self) -> dict[str, Any]:
-        """Whatever changes the result, under its flag's name. Addresses and keys may change between runs."""
-
-        def digest(texts: Sequence[str] | None) -> str | None:
-            return f"({len(texts)} with checksum {stable_seed(*texts):08x})" if texts else None
-
-        models = {role: getattr(self, role) for role in ("model", "sampler", "reviewer")}
-        return {
-            **{role: one.name + (" (on a server)" if one.server else "") for role, one in models.items()},
-            "precision": self.model.precision,
-            **{name: getattr(self, name) for name in ("num_questions", "answers", "judge", "rounds", "recipe", "seed")},
-            "questions": digest(self.questions),
-            "seeds": digest(self.seeds),
-        }
+from pinose.offline.training.train import train
 
 
 @dataclass(frozen=True)
@@ -83,7 +50,7 @@ class Yield:
 
 def _bootstrap(plan: Plan, folder: Folder) -> list[str]:
     rounds: list[Round] = journal.read_journal(folder.bootstrap)
-    found = [question for one in rounds for question in one["questions"]]
+    found = [question for earlier in rounds for question in earlier["questions"]]
     pool = Pool([*(plan.seeds or built_in_seeds()), *found])
     completer = functools.cache(plan.sampler.completer)
     with progress("Bootstrapping questions", plan.num_questions, min(len(found), plan.num_questions)) as bar:
@@ -102,22 +69,6 @@ def _bootstrap(plan: Plan, folder: Folder) -> list[str]:
     return found[: plan.num_questions]
 
 
-def _resume(
-    label: str, path: Path, inputs: dict[str, Any], stage: Callable[[], stages.Work], run: Runner
-) -> dict[str, Any]:
-    """Each question's row of a stage's file, making those that are missing."""
-    done = {row["question"]: row for row in journal.read_journal(path)}
-    # A half-written chunk is redone whole: in floating point, a row's last digits depend on its batch.
-    parts = [part for part in chunks(inputs, QUESTIONS_AT_ONCE) if not done.keys() >= set(part)]
-    with progress(label, len(inputs), len(done)) as bar:
-        for rows in run(stage, [[inputs[question] for question in part] for part in parts]):
-            new = {row["question"]: row for row in rows if row["question"] not in done}
-            journal.append(path, new.values())
-            done |= new
-            bar.update(len(new))
-    return {question: done[question] for question in inputs}
-
-
 def _make_probe(plan: Plan, folder: Folder, run: Runner) -> None:
     corpus = read_corpus(folder.corpus)
     extract = Cache(folder.path).features
@@ -127,38 +78,50 @@ def _make_probe(plan: Plan, folder: Folder, run: Runner) -> None:
         backbone = Backbone.load(plan.model.name, device="cpu", precision=plan.model.precision, depth=0)
         extract = functools.partial(
             extract,
-            elsewhere=lambda view, groups: run(functools.partial(stages.reading, plan.model, view), groups),
+            extract_remotely=lambda spec, groups: run(functools.partial(stages.extracting, plan.model, spec), groups),
         )
-    save_probe(train(backbone, corpus, recipe_for(plan.recipe, backbone.layer_count), extract), folder.probe)
+    save_probe(train(backbone, corpus, recipe_for(plan.recipe, backbone), extract), folder.probe)
 
 
-def build(plan: Plan, folder: Folder, run: Runner = run_here, report: Callable[[Yield], object] = print) -> None:
+def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yield]:
+    """The paper's stages: questions, answers, reviews and votes."""
+    questions = plan.questions or _bootstrap(plan, folder)
+    sample = functools.partial(stages.sampling, plan.sampler, plan.answers, plan.seed, plan.recipe != "paper")
+    answered = resume("Sampling answers", folder.responses, "question", questions, sample, run)
+    review = functools.partial(stages.reviewing, plan.judge, plan.reviewer, plan.rounds, plan.seed)
+    reviewed = resume("Reviewing answers", folder.reviews, "question", answered, review, run)
+    votes = [vote(question) for question in reviewed]
+    rows = [row for own, _ in votes for row in own]
+    rounds: list[Round] = journal.read_journal(folder.bootstrap)
+    return rows, Yield(
+        questions=len(questions),
+        answers=len(questions) * plan.answers,
+        true=sum(row.label for row in rows),
+        false=sum(not row.label for row in rows),
+        dropped=sum((dropped for _, dropped in votes), Counter[str]()),
+        dropped_questions=sum((Counter(bootstrapped["dropped"]) for bootstrapped in rounds), Counter[str]()),
+        failed_reviews=sum(pair["rounds"].count(None) for question in reviewed for pair in question["reviews"]),
+    )
+
+
+def build(plan: Plan, folder: Folder, run: Runner = run_here, report: Callable[[str], object] = print) -> None:
     """The yield is reported before training, since it explains a corpus that is too small to train on."""
+    if plan.recipe == "default" and folder.was_begun_in_format_1():
+        plan = replace(plan, recipe=FORMAT_1_DEFAULT_RECIPE)
     with folder.claimed(plan.settings()):
         if not folder.responses.exists():
             for source in dict.fromkeys([plan.model, plan.sampler, plan.reviewer]):
                 if not source.server:
                     check_exists(source.name)
-        questions = plan.questions or _bootstrap(plan, folder)
-        sample = functools.partial(stages.sampling, plan.sampler, plan.answers, plan.seed, plan.recipe != "paper")
-        answered = _resume("Sampling answers", folder.responses, {one: one for one in questions}, sample, run)
-        review = functools.partial(stages.reviewing, plan.judge, plan.reviewer, plan.rounds, plan.seed)
-        reviewed = _resume("Reviewing answers", folder.reviews, answered, review, run).values()
-        votes = [vote(one) for one in reviewed]
-        corpus = [row for rows, _ in votes for row in rows]
+        corpus, made = _answer_rows(plan, folder, run)
+        report(str(made))
+        if plan.recipe == "default":
+            chat_rows = reply_rows(plan, folder, run) + document_rows(plan, folder, run)
+            kinds = Counter(row.kind for row in chat_rows)
+            report(f"Other rows: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
+            corpus = chat_rows + corpus
         if not folder.corpus.exists():
             write_corpus(corpus, folder.corpus)
-        rounds: list[Round] = journal.read_journal(folder.bootstrap)
-        made = Yield(
-            questions=len(questions),
-            answers=len(questions) * plan.answers,
-            true=sum(row.label for row in corpus),
-            false=sum(not row.label for row in corpus),
-            dropped=sum((dropped for _, dropped in votes), Counter[str]()),
-            dropped_questions=sum((Counter(one["dropped"]) for one in rounds), Counter[str]()),
-            failed_reviews=sum(one["rounds"].count(None) for row in reviewed for one in row["reviews"]),
-        )
-        report(made)
         check_enough([row.label for row in corpus])
         if not folder.probe.exists():
             _make_probe(plan, folder, run)

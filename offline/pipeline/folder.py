@@ -11,7 +11,9 @@ from filelock import FileLock, Timeout
 from pinose.core.errors import InputError
 from pinose.core.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORMAT_1_DEFAULT_RECIPE = "answers"
+"""The recipe that a format 1 manifest calls "default". Such a folder is finished with it."""
 
 
 class Folder:
@@ -22,21 +24,40 @@ class Folder:
         self.questions = path / "bootstrapped-questions.jsonl"
         self.responses = path / "responses.jsonl"
         self.reviews = path / "reviews.jsonl"
+        self.replies = path / "replies.jsonl"
+        self.twins = path / "twins.jsonl"
+        self.checks = path / "checks.jsonl"
+        self.documents = path / "documents.jsonl"
+        self.document_claims = path / "document-claims.jsonl"
         self.corpus = path / "corpus.jsonl"
         self.probe = path / "probe.safetensors"
 
-    def settings(self) -> dict[str, Any]:
+    def _read_manifest(self) -> tuple[int, dict[str, Any]]:
         try:
             manifest = json.loads(self.manifest.read_bytes())
             if manifest["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"{self.path} has format version {manifest['format_version']}. Upgrade PiNose to use it."
                 )
-            return dict(manifest["settings"])
+            return manifest["format_version"], dict(manifest["settings"])
         except FileNotFoundError:
             raise InputError(f"{self.path} is not a build folder: it has no manifest.json.") from None
         except (ValueError, LookupError, TypeError):
             raise InputError(f"{self.manifest} is damaged.") from None
+
+    def settings(self) -> dict[str, Any]:
+        version, settings = self._read_manifest()
+        if version == 1 and settings.get("recipe") == "default":
+            settings["recipe"] = FORMAT_1_DEFAULT_RECIPE
+        return settings
+
+    def _made_files(self) -> list[Path]:
+        answers = (self.bootstrap, self.responses, self.reviews)
+        chats = (self.replies, self.twins, self.checks, self.documents, self.document_claims)
+        return [path for path in (*answers, *chats, self.corpus, self.probe) if path.exists() and path.stat().st_size]
+
+    def was_begun_in_format_1(self) -> bool:
+        return self.manifest.exists() and bool(self._made_files()) and self._read_manifest()[0] == 1
 
     @contextmanager
     def claimed(self, settings: Mapping[str, Any]) -> Iterator[None]:
@@ -52,8 +73,7 @@ class Folder:
             raise InputError(f"Another build is running in {self.path}.") from None
 
     def _check_or_record(self, settings: Mapping[str, Any]) -> None:
-        stages = (self.bootstrap, self.responses, self.reviews, self.corpus, self.probe)
-        made = [path for path in stages if path.exists() and path.stat().st_size]
+        made = self._made_files()
         if not made:  # With nothing made yet, a first attempt's mistake can be put right in place.
             with replacing(self.manifest) as partial:
                 partial.write_text(

@@ -10,11 +10,13 @@ from typing import Any, Protocol
 
 from torch import Tensor
 
-from pinose.models.probe.features import FeatureSpec, TokenizedInput, extract
+from pinose.models.probe.features import FeatureSpec, extract
+from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.runtime.backbone import Backbone
 from pinose.offline.labelling.judges import Judge, lexical_judge, llm_judge, nli_judge
 from pinose.offline.labelling.responses import sample_responses
 from pinose.offline.labelling.reviews import review_responses
+from pinose.offline.labelling.self_check import check_replies
 from pinose.offline.llm.completions import Completer, LocalCompleter
 from pinose.offline.llm.nli import Nli
 from pinose.offline.llm.remote import Connection, RemoteCompleter
@@ -70,10 +72,19 @@ def reviewing(kind: str, reviewer: Source, rounds: int, seed: int) -> Work:
     return functools.partial(review_responses, judge=make_judge(kind, reviewer, rounds, seed))
 
 
-def reading(model: Source, view: FeatureSpec) -> Work:
+def writing(write: Callable[..., Any], sampler: Source, seed: int) -> Work:
+    """Any stage in which the sampler writes text: `write` takes rows, a completer and a seed."""
+    return functools.partial(write, completer=sampler.completer(), seed=seed)
+
+
+def checking(model: Source) -> Work:
+    return functools.partial(check_replies, backbone=model.backbone())
+
+
+def extracting(model: Source, spec: FeatureSpec) -> Work:
     backbone = model.backbone()
 
-    def work(readings: list[TokenizedInput]) -> tuple[list[TokenizedInput], Tensor]:
-        return readings, extract(backbone, view, readings)
+    def work(inputs: list[TokenizedInput]) -> tuple[list[TokenizedInput], Tensor]:
+        return inputs, extract(backbone, spec, inputs)
 
     return work

@@ -16,26 +16,27 @@ from torch import Tensor
 
 from pinose.core.chunks import chunks
 from pinose.core.errors import InputError
-from pinose.models.probe.features import FeatureSpec, TokenizedInput, extract
+from pinose.models.probe.features import FeatureSpec, extract
+from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.runtime.backbone import Backbone
 from pinose.offline.progress import progress
 
 _Item = TypeVar("_Item")
 
-READINGS_AT_ONCE = 128
+INPUTS_AT_ONCE = 128
 
-Extraction = Callable[[FeatureSpec, list[list[TokenizedInput]]], Iterable[tuple[list[TokenizedInput], Tensor]]]
-"""Gives each group of readings back with its features, in any order."""
+RemoteExtraction = Callable[[FeatureSpec, list[list[TokenizedInput]]], Iterable[tuple[list[TokenizedInput], Tensor]]]
+"""Gives each group of inputs back with its features, in any order."""
 
 
 def _key(backbone: Backbone, *parts: object) -> bytes:
     return hashlib.sha256(repr((backbone.weights_id, backbone.precision, *parts)).encode()).digest()
 
 
-def _feature_keys(backbone: Backbone, view: FeatureSpec, reading: TokenizedInput) -> list[bytes]:
+def _feature_keys(backbone: Backbone, spec: FeatureSpec, text: TokenizedInput) -> list[bytes]:
     """Each layer and pooling is stored apart, so that any mix of them can be reused."""
-    stem = _key(backbone, reading.segments)[:20]
-    return [stem + f"{layer}{pooling}".encode() for layer in view.layers for pooling in view.poolings]
+    stem = _key(backbone, text.segments)[:20]
+    return [stem + f"{layer}{pooling}".encode() for layer in spec.layers for pooling in spec.poolings]
 
 
 class Cache:
@@ -95,40 +96,40 @@ class Cache:
     def fill(
         self,
         backbone: Backbone,
-        view: FeatureSpec,
-        readings: Sequence[TokenizedInput],
-        elsewhere: Extraction | None = None,
+        spec: FeatureSpec,
+        inputs: Sequence[TokenizedInput],
+        extract_remotely: RemoteExtraction | None = None,
     ) -> None:
         """Compute and store the features that are missing."""
-        keys = functools.partial(_feature_keys, backbone, view)
-        missing = self._missing(key for reading in readings for key in keys(reading))
-        pending = sorted({one for one in readings if missing.intersection(keys(one))}, key=lambda one: one.segments)
-        groups = list(chunks(pending, READINGS_AT_ONCE))
-        here = ((group, extract(backbone, view, group)) for group in groups)
-        with progress("Reading hidden states", len(pending)) as bar:
-            for group, states in elsewhere(view, groups) if elsewhere and groups else here:
+        keys = functools.partial(_feature_keys, backbone, spec)
+        missing = self._missing(key for text in inputs for key in keys(text))
+        pending = sorted({text for text in inputs if missing.intersection(keys(text))}, key=lambda text: text.segments)
+        groups = list(chunks(pending, INPUTS_AT_ONCE))
+        here = ((group, extract(backbone, spec, group)) for group in groups)
+        with progress("Reading hidden states", len(pending), quiet=len(groups) <= 4) as bar:
+            for group, states in extract_remotely(spec, groups) if extract_remotely and groups else here:
                 vectors = (vector.tobytes() for vector in states.flatten(0, 2).numpy())
-                self._put(zip((key for reading in group for key in keys(reading)), vectors, strict=True))
+                self._put(zip((key for text in group for key in keys(text)), vectors, strict=True))
                 bar.update(len(group))
 
     def features(
         self,
         backbone: Backbone,
-        view: FeatureSpec,
-        readings: Sequence[TokenizedInput],
-        elsewhere: Extraction | None = None,
+        spec: FeatureSpec,
+        inputs: Sequence[TokenizedInput],
+        extract_remotely: RemoteExtraction | None = None,
     ) -> Tensor:
         """As `features.extract`."""
-        self.fill(backbone, view, readings, elsewhere)
-        found = np.empty((len(readings), len(view.layers), len(view.poolings), backbone.hidden_size), np.float32)
-        stored = self._get(key for reading in readings for key in _feature_keys(backbone, view, reading))
+        self.fill(backbone, spec, inputs, extract_remotely)
+        found = np.empty((len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size), np.float32)
+        stored = self._get(key for text in inputs for key in _feature_keys(backbone, spec, text))
         for vector, value in zip(found.reshape(-1, backbone.hidden_size), stored, strict=True):
             vector[:] = np.frombuffer(value, np.float32)
         return torch.from_numpy(found)
 
 
 class NoCache:
-    """A store that keeps nothing, for timing the work itself."""
+    """A cache that keeps nothing, for timing the work itself."""
 
     features = staticmethod(extract)
 

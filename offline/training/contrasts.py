@@ -11,30 +11,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
+from pinose.models.probe.inputs import TextInput
 from pinose.models.text.references import refers_back
 from pinose.models.text.words import content_words, key_words, words
 from pinose.offline.labelling.corpus import Row
 from pinose.offline.llm.completions import stable_seed
+from pinose.offline.training.examples import Example
 from pinose.offline.training.negation import negate
-
-Origin = Literal["sampled", "swapped", "bare", "negated"]
 
 _WORD = re.compile(r"[^\W_](?:[\w'-]|[.,](?=\d)|(?<=\b[A-Z])\.)*")
 _LINKS = frozenset({"of", "de", "da", "van", "von", "the", "and"})
 SURE = 0.6
 """The vote share from which an answer is trusted enough to build on."""
-
-
-@dataclass(frozen=True)
-class Example:
-    group: str
-    """The question that it came from. A group is never split between training and validation."""
-    question: str
-    response: str
-    target: float
-    origin: Origin = "sampled"
 
 
 def _core(text: str, wanted: frozenset[str]) -> str | None:
@@ -129,19 +118,19 @@ def _variants(fact: _Fact, rows: Sequence[Row], donors: _Donors) -> Iterator[Exa
         ]
         wrong += draw.sample(fitting[:4], min(1, len(fitting)))
     for core, target in [(fact.core, 1.0), *((one, 0.0) for one in wrong[:1])]:
-        yield Example(question, question, core.lower() if draw.random() < 0.3 else core, target, "bare")
+        yield Example(question, TextInput(question, core.lower() if draw.random() < 0.3 else core), target, "bare")
     if not _stands_alone(fact.row):
         return
     swapped = [
         re.sub(rf"(?<!\w){re.escape(fact.core)}", one.replace("\\", ""), sentence, count=1)
         for one in dict.fromkeys(wrong)
     ]
-    yield from (Example(question, question, text, 0.0, "swapped") for text in swapped)
+    yield from (Example(question, TextInput(question, text), 0.0, "swapped") for text in swapped)
     if swapped:
         for text, target in [(sentence, 1.0), (draw.choice(swapped), 0.0)]:
-            yield Example(question, "", text, target, "sampled" if target else "swapped")
+            yield Example(question, TextInput("", text), target, "sampled" if target else "swapped")
             if denial := negate(text, draw):
-                yield Example(question, "", denial, 1 - target, "negated")
+                yield Example(question, TextInput("", denial), 1 - target, "negated")
 
 
 def derive(corpus: Sequence[Row]) -> list[Example]:

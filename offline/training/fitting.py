@@ -1,23 +1,37 @@
 """Fitting one head's weights to features. Scaling is folded into the first step, so a head stores none."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from sklearn.linear_model import Ridge
-from sklearn.metrics import log_loss
+from numpy.typing import ArrayLike, NDArray
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
+from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.head import Calibration, Head, Steps
+from pinose.offline.training.examples import Example, Mask, check_enough, hold_out, shuffled_groups
+
 Array = NDArray[np.float32]
-Mask = NDArray[np.bool_]
-Steps = tuple[tuple[Tensor, Tensor], ...]
 
 PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 """Ridge penalties to try, for each feature."""
 EPOCHS, PATIENCE = 30, 4
+PENALTY = 0.5
+"""The ridge penalty, for each feature, where none is searched for."""
+FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Fitted:
+    head: Head
+    facts: dict[str, Any]
+    """For the probe's card."""
 
 
 def _standardise(features: Tensor) -> tuple[Array, Tensor, Tensor]:
@@ -29,8 +43,8 @@ def _standardise(features: Tensor) -> tuple[Array, Tensor, Tensor]:
 
 def _steps(weights: Sequence[Array], biases: Sequence[Array], centre: Tensor, spread: Tensor) -> Steps:
     (weight, bias), *rest = (
-        (torch.tensor(one, dtype=torch.float32), torch.tensor(other, dtype=torch.float32))
-        for one, other in zip(weights, biases, strict=True)
+        (torch.tensor(weight, dtype=torch.float32), torch.tensor(bias, dtype=torch.float32))
+        for weight, bias in zip(weights, biases, strict=True)
     )
     weight = weight / spread
     return (weight, bias - weight @ centre), *rest
@@ -70,3 +84,83 @@ def fit_network(
         if waited == PATIENCE:
             break
     return _steps([weight.T for weight in best.coefs_], best.intercepts_, centre, spread)
+
+
+def fit_calibration(logits: ArrayLike, labels: ArrayLike, even_odds: bool = False) -> Calibration:
+    """Platt scaling. The light penalty keeps it finite where the rows separate perfectly.
+
+    At `even_odds`, true and false rows weigh the same in all, so 0.5 means that the head cannot tell.
+    """
+    x = np.asarray(logits, np.float64)[:, None]
+    spread = float(x.std()) or 1.0
+    model = LogisticRegression(C=10, class_weight="balanced" if even_odds else None).fit(x / spread, labels)
+    return Calibration(float(model.coef_[0, 0]) / spread, float(model.intercept_[0]))
+
+
+def _columns(examples: Sequence[Example]) -> tuple[Array, Array]:
+    """Their targets and their weights."""
+    targets = np.array([example.target for example in examples], np.float32)
+    return targets, np.array([example.weight for example in examples], np.float32)
+
+
+def _held_out_facts(labels: Mask, logits: Array) -> dict[str, Any]:
+    return {"held_out_rows": len(labels), "held_out_auc": round(float(roc_auc_score(labels, logits)), 4)}
+
+
+def with_hold_out(
+    fit: Callable[[Tensor, Array, Array, Mask], Steps],
+) -> Callable[[FeatureSpec, Tensor, Sequence[Example]], Fitted]:
+    """Fit on most groups. The rest steer `fit`, and then calibrate the head to how often they are true."""
+
+    def fit_head(spec: FeatureSpec, features: Tensor, examples: Sequence[Example]) -> Fitted:
+        targets, weights = _columns(examples)
+        check_enough((targets > 0.5).tolist())
+        held_out = hold_out(examples)
+        head = Head(spec, fit(features, targets, weights, held_out))
+        logits, labels = head.logits(features).numpy()[held_out], targets[held_out] > 0.5
+        # Derived answers, which weigh less, are easy to tell apart and would flatter the figure.
+        judged = weights[held_out] == 1
+        if len(set(labels[judged])) < 2:
+            judged[:] = True
+        calibrated = replace(head, calibration=fit_calibration(logits, labels))
+        return Fitted(calibrated, _held_out_facts(labels[judged], logits[judged]))
+
+    return fit_head
+
+
+def _ridge(x: Array, targets: Array, weights: Array, penalty: float) -> Ridge:
+    return Ridge(penalty * x.shape[1], solver="cholesky").fit(x, targets, weights)
+
+
+def fit_balanced(spec: FeatureSpec, features: Tensor, examples: Sequence[Example], penalty: float = PENALTY) -> Fitted:
+    """A linear probe on all the rows, with true and false ones weighing the same in all.
+
+    It is calibrated at even odds, on each row's score from a fit that left the row's group out. Rows with a target of
+    one half pull the fit to the middle, and take no part in that.
+    """
+    targets, weights = _columns(examples)
+    true, false = targets > 0.5, targets < 0.5
+    check_enough(true[true | false].tolist())
+    side_weight = weights[true | false].sum() / 2
+    for side in (true, false):
+        weights[side] *= side_weight / weights[side].sum()
+    x, centre, spread = _standardise(features)
+    fold_of = {group: number % FOLDS for number, group in enumerate(shuffled_groups(examples))}
+    folds = np.array([fold_of[example.group] for example in examples])
+    unseen = np.empty_like(targets)
+    for fold in np.unique(folds):
+        seen = folds != fold
+        unseen[~seen] = _ridge(x[seen], targets[seen], weights[seen], penalty).predict(x[~seen])
+    model = _ridge(x, targets, weights, penalty)
+    steps = _steps([model.coef_[None]], [np.atleast_1d(model.intercept_)], centre, spread)
+    labels, logits = true[true | false], unseen[true | false]
+    return Fitted(Head(spec, steps, fit_calibration(logits, labels, even_odds=True)), _held_out_facts(labels, logits))
+
+
+def fit_classes(spec: FeatureSpec, features: Tensor, examples: Sequence[Example], classes: tuple[str, ...]) -> Fitted:
+    """A linear head that chooses among `classes`, each of which weighs the same in all."""
+    chosen = np.array([int(example.target) for example in examples])
+    weights = len(chosen) / len(classes) / np.bincount(chosen)[chosen]
+    x, centre, spread = _standardise(features)
+    model = _ridge(x, np.eye(len(classes), dtype=np.float32)[chosen], weights.astype(np.float32), PENALTY)
+    return Fitted(Head(spec, _steps([model.coef_], [model.intercept_], centre, spread), classes=classes), {})

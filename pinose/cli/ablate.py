@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from pinose.cli import options
-from pinose.cli.evaluate import AsJson, Files, print_results
+from pinose.cli.evaluate import AsJson, Files
 from pinose.core.errors import InputError
+from pinose.core.request import DEFAULT_PROBE
 
 Setting = Literal["layer", "pooling", "model", "questions", "source", "answers", "rounds"]
 
@@ -23,7 +24,7 @@ def ablate(
     limit: options.Limit = None,
     probe: Annotated[
         str | None,
-        Option(help="Its model is the one probed, and answers the questions. Default: smollm2-1.7b."),
+        Option(help=f"Its model is the one probed, and answers the questions. Default: {DEFAULT_PROBE}."),
     ] = None,
     recipe: options.Recipe = "default",
     corpus: options.Corpus = None,
@@ -37,25 +38,27 @@ def ablate(
         raise InputError(f"Name the {'models' if setting == 'model' else 'corpus files'} to compare in --values.")
     if (setting in ("answers", "rounds")) != (build is not None):
         raise InputError("--build goes with answers and rounds, which both need it.")
-    from pinose.models.engine.detector import load_engine
+    from pinose.cli.results import print_results
+    from pinose.models.engine.loading import load_engine
     from pinose.models.runtime.backbone import Backbone
     from pinose.offline.evaluation import ablations
-    from pinose.offline.evaluation.datasets import answered, read_dataset
+    from pinose.offline.evaluation.datasets import read_datasets, ready_for
     from pinose.offline.labelling.corpus import read_corpus
     from pinose.offline.pipeline.folder import Folder
     from pinose.offline.pipeline.revote import built_with, revote
     from pinose.offline.training.cache import Cache
     from pinose.offline.training.recipes import recipe_for
 
-    datasets, rows = [read_dataset(path, limit, {}) for path in files], read_corpus(corpus)
-    engine, store = load_engine(probe, None, device, precision), Cache(cache)
-    datasets = [answered(dataset, engine, store) for dataset in datasets]
+    datasets = [dataset for path in files for dataset in read_datasets(path, limit, {})]
+    rows = read_corpus(corpus)
+    engine, stored = load_engine(probe, None, device, precision), Cache(cache)
+    datasets = [ready_for(dataset, engine, stored) for dataset in datasets]
     backbone, results = engine.backbone, []
-    usual = recipe_for(recipe, backbone.layer_count)
+    usual = recipe_for(recipe, backbone)
     if setting == "model":  # The paper's Table 4: every probe scores the first model's answers.
         for name in given:
             other = backbone if name == backbone.name else Backbone.load(name, device=device, precision=precision)
-            results += ablations.compare(other, [(name, rows, recipe_for(recipe, other.layer_count))], datasets, store)
+            results += ablations.compare(other, [(name, rows, recipe_for(recipe, other))], datasets, stored)
         return print_results(results, as_json)
     if build:
         folder = Folder(build)
@@ -69,4 +72,4 @@ def ablate(
         variants = ablations.by_question_count(rows, usual, given)
     else:
         variants = ablations.by_source(usual, given)
-    print_results(ablations.compare(backbone, list(variants), datasets, store), as_json)
+    print_results(ablations.compare(backbone, list(variants), datasets, stored), as_json)

@@ -1,5 +1,6 @@
 """`pinose build`."""
 
+import random
 import shlex
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,6 +11,7 @@ from pinose.cli import options
 from pinose.core.errors import InputError
 
 BOOTSTRAPPED_QUESTIONS = 1000
+OWN_PASSAGES = 200
 
 _Url = Annotated[str | None, Option(help="An OpenAI-compatible server that has this model.")]
 
@@ -34,6 +36,17 @@ def _questions(path: Path | None, column: str | None, encoding: str | None) -> l
     return list(found)
 
 
+def _passages(path: Path | None, encoding: str | None, count: int, seed: int) -> list[str]:
+    """A sample of the passages of the user's documents."""
+    if path is None:
+        return []
+    from pinose.offline.labelling.documents import passages_of
+    from pinose.offline.tables.documents import read_documents
+
+    passages = passages_of(read_documents(path, encoding))
+    return random.Random(seed).sample(passages, min(count, len(passages)))
+
+
 def build(
     folder: Annotated[Path, Argument(help="Where the stages, the corpus and the probe are kept.")],
     model: options.Model,
@@ -41,6 +54,16 @@ def build(
     seeds: Annotated[Path | None, Option(help="A file of questions from your field, to bootstrap from.")] = None,
     num_questions: Annotated[
         int | None, Option(min=1, help=f"Default: all of --questions, or {BOOTSTRAPPED_QUESTIONS}.")
+    ] = None,
+    requests: Annotated[
+        Path | None, Option(help="A file of users' requests, to write chat replies to. Default: built-in ones.")
+    ] = None,
+    num_requests: Annotated[int | None, Option(min=0, help="Use only the first requests. Default: all.")] = None,
+    documents: Annotated[
+        Path | None, Option(help="A file or folder of your documents, to write claims about. Default: written ones.")
+    ] = None,
+    num_documents: Annotated[
+        int | None, Option(min=0, help=f"Default: all the written ones, or {OWN_PASSAGES} passages of --documents.")
     ] = None,
     answers: Annotated[int, Option("--answers", "-k", min=2, help="Answers sampled for each question.")] = 9,
     judge: Annotated[Literal["llm", "nli", "lexical"], Option(help="What compares two answers.")] = "lexical",
@@ -74,12 +97,19 @@ def build(
         raise InputError("--seeds steers bootstrapping, which --questions skips. Give only one.")
     if (reviewer and judge == "lexical") or (reviewer_url and judge != "llm"):
         raise InputError(f"The {judge} judge does not use that reviewer. Add --judge llm.")
+    if recipe != "default" and (requests or documents):
+        raise InputError(f"The {recipe} recipe does not use --requests or --documents.")
+    given_requests = _questions(requests, question_column, encoding)
+    passages = _passages(documents, encoding, OWN_PASSAGES if num_documents is None else num_documents, seed)
     given = _questions(questions, question_column, encoding)
     seed_questions = _questions(seeds, question_column, encoding)
+    from pinose.offline.labelling.corpus import seed_lines
+    from pinose.offline.labelling.documents import built_in_briefs
     from pinose.offline.llm.nli import DEFAULT_NLI
     from pinose.offline.llm.remote import Connection
     from pinose.offline.pipeline import build as pipeline
     from pinose.offline.pipeline.folder import Folder
+    from pinose.offline.pipeline.plan import Plan
     from pinose.offline.pipeline.ray_runner import RayRunner
     from pinose.offline.pipeline.stages import Source, run_here
 
@@ -92,7 +122,7 @@ def build(
             reviewer or (DEFAULT_NLI if judge == "nli" else sampling.name), reviewer_url, reviewer_api_key
         )
     given = given and given[:num_questions]
-    plan = pipeline.Plan(
+    plan = Plan(
         model=source(model),
         sampler=sampling,
         reviewer=reviewing,
@@ -104,6 +134,9 @@ def build(
         rounds=rounds,
         recipe=recipe,
         seed=seed,
+        requests=(given_requests or seed_lines("requests.txt"))[:num_requests],
+        briefs=[] if documents else built_in_briefs()[:num_documents],
+        documents=passages,
     )
     place = Folder(folder)
     pipeline.build(plan, place, RayRunner(ray, ray_cpus, device != "cpu") if ray else run_here)

@@ -1,43 +1,18 @@
 """`pinose eval`."""
 
-import dataclasses
-import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from pinose.cli import options
+from pinose.cli.scorers import GroundingFlag
 from pinose.core.files import check_writable, replacing
 
-if TYPE_CHECKING:
-    from pinose.offline.evaluation.run import Result
-
-Files = Annotated[list[Path], Argument(help="Statements or answers with labels, or questions with gold answers.")]
+Files = Annotated[
+    list[Path], Argument(help="Chats, answers or statements with labels, or questions with gold answers.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines instead of a table.")]
-
-
-def print_results(results: Sequence["Result"], as_json: bool) -> None:
-    from pinose.offline.evaluation.run import COLUMNS, cells
-
-    if as_json:
-        for one in results:
-            print(
-                json.dumps(
-                    {
-                        "set": one.dataset,
-                        "method": one.method,
-                        **dataclasses.asdict(one.quality),
-                        "ms": one.milliseconds,
-                    }
-                )
-            )
-        return
-    rows = [COLUMNS, *map(cells, results)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def evaluate(
@@ -46,7 +21,7 @@ def evaluate(
         list[str] | None,
         Option(
             help="all, or with commas: ppl-ave, ppl-max, it-is-true, saplma, repe, "
-            "selfcheck-nli, selfcheck-prompt, question-only."
+            "selfcheck-nli, selfcheck-prompt, question-only; and against documents, new-words, nli."
         ),
     ] = None,
     baseline_training: Annotated[
@@ -62,6 +37,9 @@ def evaluate(
     response_column: options.Column = None,
     label_column: options.Column = None,
     answers_column: options.Column = None,
+    context_column: options.Column = None,
+    messages_column: options.Column = None,
+    grounding: GroundingFlag = None,
     encoding: options.Encoding = None,
     probe: options.Probe = None,
     model: options.ProbeModel = None,
@@ -73,45 +51,48 @@ def evaluate(
     """Measure a probe on labelled data, beside the paper's baselines."""
     if report:
         check_writable(report)
-    from pinose.models.engine.detector import load_engine
+    from pinose.cli.results import print_results
+    from pinose.models.engine.loading import load_engine
     from pinose.offline.evaluation import ablations, run
-    from pinose.offline.evaluation.datasets import answered, read_dataset
-    from pinose.offline.evaluation.methods import Baselines, choose_baselines, probe_method
+    from pinose.offline.evaluation.datasets import read_datasets, ready_for
+    from pinose.offline.evaluation.methods import Baselines, choose_baselines
     from pinose.offline.evaluation.report import render
     from pinose.offline.labelling.corpus import read_corpus
     from pinose.offline.training.cache import Cache
-    from pinose.offline.training.recipes import recipe_for
+    from pinose.offline.training.recipes import recipe_for, recipe_name_of
 
     names = choose_baselines(baselines or [], baseline_training is not None)
     columns = {
         "question": question_column,
         "response": response_column,
+        "context": context_column,
+        "messages": messages_column,
         "label": label_column,
         "answers": answers_column,
     }
-    datasets = [read_dataset(path, limit, columns, encoding) for path in files]
-    labelled = read_dataset(baseline_training, None, {}) if baseline_training else None
-    engine, store = load_engine(probe, model, device, precision), Cache(cache)
+    datasets = [dataset for path in files for dataset in read_datasets(path, limit, columns, encoding, grounding)]
+    labelled = read_datasets(baseline_training, None, {})[-1] if baseline_training else None
+    engine, stored = load_engine(probe, model, device, precision), Cache(cache)
     backbone = engine.backbone
     layers = ablations.chosen_layers(layer_sweep.split(","), backbone) if layer_sweep else []
-    datasets = [answered(dataset, engine, store) for dataset in datasets]
+    datasets = [ready_for(dataset, engine, stored) for dataset in datasets]
     others = Baselines(
         engine,
-        store,
+        stored,
         lambda: read_corpus(corpus),
-        answered(labelled, engine, store).cases if labelled else [],
+        ready_for(labelled, engine, stored).cases if labelled else [],
     )
-    methods = {run.OURS: probe_method(engine), **{name: others.method(name) for name in names}}
+    methods = {name: others.method(name) for name in names}
     results = [
-        one
+        result
         for dataset in datasets
-        for one in run.evaluate(dataset, methods, store, engine.probe.threshold, selfcheck_rows, timed_rows)
+        for result in run.evaluate(dataset, engine, methods, stored, selfcheck_rows, timed_rows)
     ]
     sweep = []
     if layers:
-        recipe = recipe_for(engine.probe.card.get("recipe", "default"), backbone.layer_count)
+        recipe = recipe_for(recipe_name_of(engine.probe), backbone)
         sweep = ablations.compare(
-            backbone, list(ablations.by_layer(read_corpus(corpus), recipe, layers)), datasets, store
+            backbone, list(ablations.by_layer(read_corpus(corpus), recipe, layers)), datasets, stored
         )
     print_results(results + sweep, as_json)
     if report:

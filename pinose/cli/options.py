@@ -5,13 +5,18 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-Probe = Annotated[str | None, Option(help="A shipped probe's name, or a file. Default: smollm2-1.7b.")]
+from pinose.core.request import DEFAULT_PROBE
+
+Probe = Annotated[str | None, Option(help=f"A shipped probe's name, or a file. Default: {DEFAULT_PROBE}.")]
 ProbeModel = Annotated[str | None, Option(help="Where the probe's model is, if not where the probe says.")]
 Model = Annotated[str, Option(help="The model to probe: a Hugging Face name or a folder.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto (int8 on a CPU, half on a GPU), int8, float32, float16 or bfloat16.")]
 Threshold = Annotated[float | None, Option(min=0, max=1, help="Flag below this. Default: the probe's own.")]
-Recipe = Annotated[Literal["default", "paper"], Option(help="paper: layer L/2, last token, Equation 1, hard labels.")]
+Recipe = Annotated[
+    Literal["default", "answers", "paper"],
+    Option(help="default: chat replies and documents. answers: short answers only. paper: the paper's own."),
+]
 Corpus = Annotated[Path | None, Option(help="Questions, responses and labels. Default: the shipped corpus.")]
 Cache = Annotated[Path | None, Option(help="A folder for stored features. Default: ~/.cache/pinose.")]
 Limit = Annotated[int | None, Option(min=1, help="Use only the first rows of each file.")]

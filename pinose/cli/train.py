@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pinose.cli import options
+from pinose.cli.scorers import GroundingFlag
 from pinose.core.files import check_writable
 
 
@@ -27,18 +28,18 @@ def train(
     from pinose.offline.labelling.corpus import read_corpus
     from pinose.offline.training import train as training
     from pinose.offline.training.cache import Cache
+    from pinose.offline.training.examples import check_enough
     from pinose.offline.training.recipes import recipe_for
 
     rows = read_corpus(corpus)
-    training.check_enough([row.label for row in rows])
+    check_enough([row.label for row in rows])
     backbone = Backbone.load(model, device=device, precision=precision)
-    probe = training.train(backbone, rows, recipe_for(recipe, backbone.layer_count, layer), Cache(cache).features)
+    probe = training.train(backbone, rows, recipe_for(recipe, backbone, layer), Cache(cache).features)
     save_probe(probe, output)
-    for kind, facts in probe.card["heads"].items():
-        print(
-            f"{kind.capitalize()}s: AUC {facts['held_out_auc'] * 100:.1f} on the corpus's labels "
-            f"for {facts['held_out_rows']} rows of unseen questions."
-        )
+    for name, facts in probe.card["heads"].items():
+        if "held_out_auc" in facts:
+            auc, unseen = facts["held_out_auc"] * 100, facts["held_out_rows"]
+            print(f"The {name} head: AUC {auc:.1f} on the corpus's labels for {unseen} rows of unseen questions.")
     print(f"Next: pinose serve --probe {shlex.quote(str(output))}")
 
 
@@ -59,6 +60,9 @@ def calibrate(
     response_column: options.Column = None,
     label_column: options.Column = None,
     answers_column: options.Column = None,
+    context_column: options.Column = None,
+    messages_column: options.Column = None,
+    grounding: GroundingFlag = None,
     encoding: options.Encoding = None,
     probe: options.Probe = None,
     model: options.ProbeModel = None,
@@ -68,34 +72,35 @@ def calibrate(
 ) -> None:
     """Refit a probe's probabilities and threshold to your own labelled rows."""
     check_writable(output)
-    from pinose.models.engine.detector import load_engine
+    from pinose.models.engine.loading import load_engine
     from pinose.models.probe.file import save_probe
-    from pinose.offline.evaluation.datasets import answered, read_dataset
-    from pinose.offline.evaluation.methods import claims_of
+    from pinose.offline.evaluation.datasets import read_datasets, ready_for
+    from pinose.offline.evaluation.verdicts import outcomes_of
     from pinose.offline.training import calibration
     from pinose.offline.training.cache import Cache
 
     columns = {
         "question": question_column,
         "response": response_column,
+        "context": context_column,
+        "messages": messages_column,
         "label": label_column,
         "answers": answers_column,
     }
-    datasets = [read_dataset(path, limit, columns, encoding) for path in files]
-    engine, store = load_engine(probe, model, device, precision), Cache(cache)
-    cases = [case for dataset in datasets for case in answered(dataset, engine, store).cases]
-    rows = [
-        (claims, case.label)
-        for case, claims in zip(cases, claims_of(engine, cases, store.features), strict=True)
-        if claims
-    ]
+    datasets = [read_datasets(path, limit, columns, encoding, grounding)[0] for path in files]
+    engine, stored = load_engine(probe, model, device, precision), Cache(cache)
+    cases = [case for dataset in datasets for case in ready_for(dataset, engine, stored).cases]
+    outcomes = zip(cases, outcomes_of(engine, cases, stored.features), strict=True)
+    rows = [calibration.ScoredRow(outcome.claims, case.label) for case, outcome in outcomes if outcome.claims]
     source = {"on": note or "labelled rows", "files": [path.name for path in files], "limit": limit}
     refitted = calibration.calibrate(engine.probe, rows, source, false_alarm_rate)
     save_probe(refitted, output)
-    counts = refitted.card["calibration"]["rows"]
-    for kind in refitted.heads:
-        print(
-            f"{kind.capitalize()}s: "
-            + (f"refitted on {counts[kind]} rows." if kind in counts else "too few rows, so left as they were.")
-        )
-    print(f"Threshold: {refitted.threshold:.3f}\nNext: pinose serve --probe {shlex.quote(str(output))}")
+    for name, count in calibration.label_counts(engine.probe, rows).items():
+        fate = "refitted on" if name in refitted.card["calibration"]["rows"] else "too few rows, so left as they were:"
+        print(f"{calibration.ROW_NAMES[name].capitalize()}: {fate} {count[True]} true and {count[False]} false rows.")
+    true_flagged, false_flagged = (calibration.share_flagged(refitted, rows, label) for label in (True, False))
+    print(f"Threshold: {refitted.threshold:.3f}")
+    print(
+        f"On these rows it flags {true_flagged:.0%} of the right ones, and catches {false_flagged:.0%} of the errors."
+    )
+    print(f"Next: pinose serve --probe {shlex.quote(str(output))}")

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from pinose.core.errors import first_line
-from pinose.models.runtime.attention import AttentionSpec, Span, attend
+from pinose.models.runtime.attention import AttentionSpec, attend
+from pinose.models.runtime.span import Span
 
 log = logging.getLogger(__name__)
 
@@ -25,32 +26,50 @@ def _prefix(spans: Sequence[Span]) -> Span | None:
 
 
 def fits_a_bucket(spans: Sequence[Span]) -> bool:
-    """Whether they are few enough tokens, and at most two spans below one prefix."""
-    prefix = _prefix(spans)
-    shallow = all(span.parent is prefix or (span.parent and span.parent.parent is prefix) for span in spans)
-    return shallow and sum(len(span.tokens) for span in spans) <= BUCKETS[-1]
+    """Whether they are few enough tokens, and follow nothing outside the pass but one template's prefix."""
+    prefix, inside = _prefix(spans), set(spans)
+    if prefix is not None and prefix.parent is not None:
+        return False
+    self_contained = all(span.parent is prefix or span.parent in inside for span in spans)
+    return self_contained and sum(len(span.tokens) for span in spans) <= BUCKETS[-1]
+
+
+def _subtrees(spans: Sequence[Span]) -> dict[Span, range]:
+    """Number the spans depth first. A span's range starts with its own number, and holds its descendants'."""
+    sizes = dict.fromkeys(spans, 1)
+    for span in reversed(spans):
+        if span.parent in sizes:
+            sizes[span.parent] += sizes[span]
+    subtrees, next_free = {}, {_prefix(spans): 0}
+    for span in spans:
+        number = next_free[span.parent]
+        subtrees[span] = range(number, number + sizes[span])
+        next_free[span.parent] += sizes[span]
+        next_free[span] = number + 1
+    return subtrees
 
 
 def lay_out(spans: Sequence[Span]) -> Tensor:
-    """[4, bucket]: each token's id, position, span and parent span. Padding is a span to itself."""
-    numbers: dict[Span | None, int] = {span: number for number, span in enumerate(spans)}
+    """[4, bucket]: each token's id, its position, and the ends of its span's subtree. Padding is a span to itself."""
+    subtrees = _subtrees(spans)
     columns = [
-        (token, span.start + offset, numbers[span], numbers.get(span.parent, numbers[span]))
+        (token, span.start + offset, subtrees[span].start, subtrees[span].stop)
         for span in spans
         for offset, token in enumerate(span.tokens)
     ]
     bucket = next(size for size in BUCKETS if size >= len(columns))
-    return torch.tensor(columns + [(0, 0, NO_SPAN, NO_SPAN)] * (bucket - len(columns))).T.contiguous()
+    padding = [(0, 0, NO_SPAN, NO_SPAN + 1)] * (bucket - len(columns))
+    return torch.tensor(columns + padding).T.contiguous()
 
 
 class Masked:
     """One attention call for the whole pass. Nothing here reads a value back from the device."""
 
     def __init__(self, layout: Tensor, prefix: Span | None) -> None:
-        _, self._positions, span, parent = layout
+        _, self._positions, span, subtree_end = layout
         self._prefix = prefix
         before = torch.arange(len(prefix.history) if prefix else 0, device=layout.device)
-        related = ((span == span[:, None]) | (span == parent[:, None])).tril()
+        related = ((span <= span[:, None]) & (span[:, None] < subtree_end)).tril()
         self._visible = torch.cat([related.new_ones(len(span), len(before)), related], dim=1)
         self._key_positions = torch.cat([before, self._positions])
         self._masks: dict[int | None, Tensor] = {}

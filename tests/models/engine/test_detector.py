@@ -2,10 +2,11 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 
 from pinose import Detector, Failure, InputError, ProbeError, TooLongError
 from pinose.core.request import DetectRequest
-from pinose.models.engine.job import Job
+from pinose.models.engine.engine import Engine
 from tests.live import ANSWER, MODEL
 
 PARIS = {"question": "What is the capital of France?", "response": "Paris"}
@@ -51,9 +52,18 @@ def test_a_response_is_as_factual_as_its_worst_sentence_each_scored_as_if_alone(
     assert result.warnings == ["Code blocks were not checked."]
 
 
-def test_the_tokens_read_grow_in_step_with_the_text(engine):
+@pytest.mark.parametrize("name", ["engine", "format_1_engine"])
+def test_the_tokens_read_grow_in_step_with_the_text(request, name):
+    def no_features(backbone, spec, inputs):
+        return torch.zeros(len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size)
+
+    engine = request.getfixturevalue(name)
+    unread = Engine(engine.backbone, engine.probe, extract=no_features)
+
     def tokens(count):
-        return Job(engine, DetectRequest(question="Who? " * count, response="He was born in Rome. " * count)).tokens
+        response = " ".join(f"He was born in {1000 + year}." for year in range(count))
+        (done,) = unread.run([DetectRequest(question="Who? " * count, response=response)])
+        return done.tokens_read
 
     assert tokens(1000) < 11 * tokens(100)
 

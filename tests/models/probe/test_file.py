@@ -22,7 +22,7 @@ def test_a_probe_comes_back_whole(saved):
     loaded = load_probe(path)
     assert loaded.model == probe.model and loaded.name.startswith("mine@")
     for kind, head in probe.heads.items():
-        assert loaded.heads[kind].view == head.view
+        assert loaded.heads[kind].spec == head.spec
         assert torch.equal(loaded.heads[kind].steps[0][0], head.steps[0][0])
 
 
@@ -37,7 +37,7 @@ def test_a_damaged_file_is_refused(saved, damage):
 
 
 def test_other_safetensors_files_and_later_formats_are_refused(tmp_path):
-    for metadata, cause in [(None, "not a PiNose probe"), ({"pinose": json.dumps({"format_version": 2})}, "Upgrade")]:
+    for metadata, cause in [(None, "not a PiNose probe"), ({"pinose": json.dumps({"format_version": 3})}, "Upgrade")]:
         safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "other", metadata)
         with pytest.raises(ProbeError, match=cause):
             load_probe(tmp_path / "other")
@@ -55,4 +55,4 @@ def test_the_four_shipped_probes_load_and_pin_their_model():
     assert shipped_names() == ["smollm2-1.7b", "smollm2-1.7b-paper", "smollm2-135m", "smollm2-360m"]
     assert all(len(load_probe(name).model.revision) == 40 for name in shipped_names())
     (paper,) = load_probe("smollm2-1.7b-paper").heads.values()
-    assert (paper.view.layers, paper.view.poolings, len(paper.steps)) == ((12,), ("last",), 2)
+    assert (paper.spec.layers, paper.spec.poolings, len(paper.steps)) == ((12,), ("last",), 2)

@@ -6,10 +6,11 @@ import torch
 from benchmarks.random_weights import small_tokenizer
 from pinose import InputError, ModelError
 from pinose.models.runtime.backbone import Backbone, distinct
-from pinose.models.runtime.cpu.int8 import padded_length
+from pinose.models.runtime.cpu.torch_kernels import padded_length
 from pinose.models.runtime.cuda.graphs import BUCKETS, Graphs, fits_a_bucket, lay_out
 from pinose.models.runtime.generation import Generation, Sampling, finish, step
 from pinose.models.runtime.hardware import cpu_quota
+from pinose.models.runtime.prefill import hidden_states
 from tests.tiny import ARCHITECTURES, backbone_of, distance, plain_model, plain_states, texts_of
 
 EVERY = [*ARCHITECTURES, "bloom", "mpt"]  # The last two cannot be packed.
@@ -22,18 +23,18 @@ def test_early_exit_equals_the_full_models_middle_state(architecture):
     assert backbone.packed == (architecture in ARCHITECTURES)
     texts = texts_of(backbone)
     for _cold_then_warm in range(3):
-        for text, states in zip(texts, backbone.states(texts, [2]), strict=True):
+        for text, states in zip(texts, hidden_states(backbone, texts, [2]), strict=True):
             assert distance(states[0], plain_states(model, text, 2)) < 1e-5
 
 
 def test_layers_past_the_exit_never_run():
     backbone = backbone_of(plain_model("gpt2"))
     texts = texts_of(backbone)
-    backbone.states(texts, [1])
+    hidden_states(backbone, texts, [1])
     ran = []
     for number, block in enumerate(backbone._blocks, 1):
         block.register_forward_pre_hook(lambda *_, number=number: ran.append(number))
-    backbone.states(texts, [1, 2])
+    hidden_states(backbone, texts, [1, 2])
     assert ran == [1, 2]
 
 
@@ -42,7 +43,7 @@ def test_a_model_cut_short_gives_the_same_states_and_cannot_generate(architectur
     model = plain_model(architecture)
     backbone = backbone_of(model, depth=2)
     text = texts_of(backbone)[0]
-    assert distance(backbone.states([text], [2])[0][0], plain_states(model, text, 2)) < 1e-5
+    assert distance(hidden_states(backbone, [text], [2])[0][0], plain_states(model, text, 2)) < 1e-5
     with pytest.raises(InputError, match="turned off"):
         finish(backbone, [Generation(backbone, text, Sampling(2))])
 
@@ -72,9 +73,9 @@ def test_int8_is_close_to_float_and_the_same_in_any_batch(architecture):
     backbone = backbone_of(model, precision="int8")
     assert backbone.precision == "int8"
     texts = texts_of(backbone)
-    for text, states in zip(texts, backbone.states(texts, [2]), strict=True):
+    for text, states in zip(texts, hidden_states(backbone, texts, [2]), strict=True):
         assert 0 < distance(states[0], plain_states(model, text, 2)) < 0.06
-        assert distance(backbone.states([text], [2])[0], states) < 0.02
+        assert distance(hidden_states(backbone, [text], [2])[0], states) < 0.02
 
 
 @pytest.mark.parametrize("architecture", EVERY)
@@ -122,7 +123,7 @@ def test_a_padded_and_masked_pass_equals_the_plain_one(architecture):
     backbone = backbone_of(model)
     backbone.graphs = Graphs(backbone._hidden, backbone.device)
     texts = texts_of(backbone)
-    for text, states in zip(texts, backbone.states(texts, [2]), strict=True):
+    for text, states in zip(texts, hidden_states(backbone, texts, [2]), strict=True):
         assert distance(states[0], plain_states(model, text, 2)) < 1e-5
 
 

@@ -2,10 +2,12 @@ import pytest
 import torch
 
 from benchmarks.random_weights import random_probe
-from pinose.models.engine.detector import Detector, warm_up
-from pinose.models.engine.job import Engine
+from pinose.models.engine.detector import Detector
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.loading import warm_up
 from pinose.models.runtime.cuda.graphs import BUCKETS
 from pinose.models.runtime.generation import Generation, Sampling, finish
+from pinose.models.runtime.prefill import hidden_states
 from tests.tiny import ARCHITECTURES, backbone_of, distance, plain_model, plain_states, texts_of
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
@@ -23,7 +25,7 @@ def test_replayed_graphs_equal_the_plain_model(architecture, precision, toleranc
         texts[::-1],
         texts[1:2],
     ):  # Each bucket is recorded, then given other text.
-        for text, states in zip(batch, backbone.states(batch, [2]), strict=True):
+        for text, states in zip(batch, hidden_states(backbone, batch, [2]), strict=True):
             assert distance(states[0], plain_states(model, text, 2)) < tolerance
     assert len(backbone.graphs.recordings) == 2
 
@@ -32,7 +34,7 @@ def test_a_text_longer_than_any_bucket_runs_eagerly():
     model = plain_model("llama")
     backbone = backbone_of(model, "cuda")
     text = ((1, 2), tuple(range(1, 201)) * 6)
-    assert distance(backbone.states([text], [2])[0][0], plain_states(model, text, 2)) < 1e-4
+    assert distance(hidden_states(backbone, [text], [2])[0][0], plain_states(model, text, 2)) < 1e-4
     assert not backbone.graphs.recordings
 
 
@@ -42,7 +44,7 @@ def test_a_model_that_cannot_be_recorded_runs_eagerly_with_a_log_line(caplog):
     backbone._blocks[0].register_forward_pre_hook(lambda *_: torch.ones(1, device="cuda").item() and None)
     texts = texts_of(backbone)
     for _ in range(2):
-        assert distance(backbone.states(texts, [2])[0][0], plain_states(model, texts[0], 2)) < 1e-4
+        assert distance(hidden_states(backbone, texts, [2])[0][0], plain_states(model, texts[0], 2)) < 1e-4
     assert caplog.text.count("runs eagerly") == 1
 
 
@@ -61,9 +63,9 @@ def test_the_default_is_half_precision_warmed_up_and_the_same_in_a_batch():
     assert (backbone.device.type, backbone.precision) in [("cuda", "bfloat16"), ("cuda", "float16")]
     engine = Engine(backbone, random_probe(backbone))
     warm_up(engine)
-    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(engine.probe.heads)
+    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(set(engine.probe.pass_specs.values()))
     items = [{"question": "Who?" * (at % 3), "response": "Paris is big. " * (at + 1)} for at in range(12)]
     detector = Detector(engine)
     for item, together in zip(items, detector.detect_batch(items), strict=True):
         assert together.factuality == pytest.approx(detector.detect(**item).factuality, abs=0.02)
-    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(engine.probe.heads)
+    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(set(engine.probe.pass_specs.values()))

@@ -7,7 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 from pinose import Detector
 from pinose.models.probe.template import PAPER_TEMPLATE
-from pinose.offline.evaluation import likelihood, metrics, selfcheck
+from pinose.offline.evaluation import metrics
+from pinose.offline.evaluation.baselines import likelihood, selfcheck
 from pinose.offline.evaluation.datasets import Case, matches_gold
 from pinose.offline.evaluation.methods import BASELINES
 from pinose.offline.labelling.corpus import read_corpus, write_corpus
@@ -125,7 +126,7 @@ def test_eval_runs_every_baseline_writes_a_report_and_reuses_its_work(
     page = (tmp_path / "report.html").read_text()
     assert page.count("data:image/png") == 3 and "<b>" not in page and "http" not in page.partition("<img")[0]
 
-    for method in ("states", "logits"):
+    for method in ("read", "logits"):
         monkeypatch.setattr(f"pinose.models.runtime.backbone.Backbone.{method}", None)
     again = pinose(*flags, "--timed-rows", 0)[1]
     assert [json.loads(line)["auc"] for line in again.splitlines()] == [row["auc"] for row in results.values()]

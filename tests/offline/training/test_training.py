@@ -6,11 +6,12 @@ from sklearn.metrics import roc_auc_score
 from pinose import Detector
 from pinose.models.probe import features
 from pinose.models.probe.file import load_probe
+from pinose.models.probe.inputs import TextInput
 from pinose.offline.labelling.corpus import read_corpus, write_corpus
 from pinose.offline.training import cache as store
-from pinose.offline.training.contrasts import Example
+from pinose.offline.training.examples import Example, hold_out
 from pinose.offline.training.recipes import recipe_for
-from pinose.offline.training.train import hold_out, train
+from pinose.offline.training.train import train
 from tests.live import MODEL
 
 
@@ -65,6 +66,6 @@ def test_training_and_serving_use_the_same_features_and_stored_ones_are_reused(
 
 
 def test_validation_holds_out_whole_questions():
-    examples = [Example(f"q{at // 4}", "q", "r", at % 2) for at in range(400)]
+    examples = [Example(f"q{at // 4}", TextInput("q", "r"), at % 2) for at in range(400)]
     held_out = hold_out(examples).reshape(100, 4)
     assert np.array_equal(held_out.all(1), held_out.any(1)) and held_out.sum() == 40

@@ -22,9 +22,9 @@ def draw_samples(completer: Completer, questions: Sequence[str]) -> list[list[st
     return [texts[at : at + SAMPLES] for at in range(0, len(texts), SAMPLES)]
 
 
-def stored_samples(backbone: Backbone, cases: Sequence[Case], store: Cache | NoCache) -> list[list[str]]:
+def stored_samples(backbone: Backbone, cases: Sequence[Case], cache: Cache | NoCache) -> list[list[str]]:
     draw = functools.partial(draw_samples, LocalCompleter(backbone))
-    return store.values(backbone, "Sampling for SelfCheckGPT", [case.question for case in cases], draw, 10)
+    return cache.values(backbone, "Sampling for SelfCheckGPT", [case.question for case in cases], draw, 10)
 
 
 def by_nli(model: Nli, case: Case, samples: Sequence[str]) -> float:

@@ -1,0 +1,65 @@
+"""The prompt and the settings with which the probed model answers a request itself."""
+
+import re
+
+from pinose.core.errors import InputError, TooLongError
+from pinose.core.request import DetectRequest
+from pinose.models.engine.limits import Limits, check_tokens
+from pinose.models.engine.plan import Setting
+from pinose.models.probe.template import NEXT_HEADING, PAPER_TEMPLATE
+from pinose.models.runtime.backbone import Backbone
+from pinose.models.runtime.generation import Generation, Sampling
+
+ANSWER_TOKENS = 96
+CHAT_TOKENS = 512
+_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
+
+
+def _context_preamble(request: DetectRequest, setting: Setting) -> str:
+    """What a question is told of `context`: as much as a claim would be checked against."""
+    if request.context is None or setting.sources is None:
+        return ""
+    excerpts = setting.sources.excerpts_for(setting.question, setting.question)
+    return "Answer from these documents.\n\n" + "".join(f"{excerpt.text.strip()}\n\n" for excerpt in excerpts)
+
+
+def end_of_answer(text: str) -> int | None:
+    """Where an answer in the paper's template ends: at a blank line, unless after a lead-in or within a list."""
+    for blank in re.finditer(r"\n\n+", text):
+        before, after = text[: blank.start()].rstrip(), text[blank.end() :].lstrip()
+        if not before or before.endswith(":"):
+            continue
+        if not _LIST_ITEM.match(before.rpartition("\n")[2]):
+            return blank.start()
+        if len(after) > len("10.") and not _LIST_ITEM.match(after):
+            return blank.start()
+    return None
+
+
+def start_generation(backbone: Backbone, request: DetectRequest, setting: Setting, limits: Limits) -> Generation:
+    """A chat goes in the model's chat template, and a question in the paper's."""
+    tokenizer, most = backbone.tokenizer, limits.max_generated_tokens
+    if not backbone.can_generate:
+        raise InputError("Generation is turned off (--no-generate): send a response to score.")
+    turns = [(str(message.role), message.text) for message in request.messages or ()]
+    if turns and not any(text.strip() for _, text in turns):
+        raise InputError("The messages hold no text to answer.")
+    if most is not None and (request.max_tokens or 0) > most:
+        raise TooLongError(f"max_tokens is above the limit of {most} (--max-generated-tokens).")
+    stop = (request.stop,) if isinstance(request.stop, str) else tuple(request.stop or ())
+    preamble, find_end = _context_preamble(request, setting), None
+    if turns and tokenizer.has_chat_template:
+        role, text = turns[-1]
+        prompt, usual_tokens = tokenizer.encode_chat([*turns[:-1], (role, preamble + text)]), CHAT_TOKENS
+        check_tokens(sum(map(len, prompt)), limits.max_input_tokens, "max_input_tokens")
+    else:
+        question = preamble + (request.question or setting.question).strip()
+        check_tokens(len(tokenizer.encode(question)), limits.max_input_tokens, "max_input_tokens")
+        prompt = (tokenizer.encode_prefix(PAPER_TEMPLATE.opening), tokenizer.encode(question + PAPER_TEMPLATE.bridge))
+        usual_tokens = ANSWER_TOKENS
+        stop += (NEXT_HEADING,)
+        find_end = end_of_answer
+    room = max(1, backbone.context_length - sum(map(len, prompt)))
+    max_tokens = request.max_tokens or min(usual_tokens, most or usual_tokens, room)
+    sampling = Sampling(max_tokens, request.temperature or 0.0, request.top_p or 1.0, request.seed, stop)
+    return Generation(backbone, prompt, sampling, find_end)

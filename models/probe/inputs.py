@@ -1,0 +1,79 @@
+"""From a sentence and its surroundings to the tokens that a head reads."""
+
+import re
+from dataclasses import dataclass
+
+from pinose.core.errors import TooLongError
+from pinose.models.probe.template import Labels, Template
+from pinose.models.runtime.backbone import Backbone
+from pinose.models.runtime.tokenizer import Segments, Tokenizer, Tokens
+
+
+@dataclass(frozen=True)
+class TextInput:
+    """A sentence, with what it is read after. A template without labels has no place for the last two."""
+
+    question: str
+    sentence: str
+    lead_in: str = ""
+    """Earlier words of the reply that the sentence needs."""
+    documents: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TokenizedInput:
+    segments: Segments
+    """The template's prefix first, and the sentence last."""
+    document_segments: int = 0
+    """How many of those after the prefix hold documents."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.segments[1:]))
+
+
+def _tidy(text: str) -> str:
+    """Drop bold marks and backticks, and add a capital and a full stop."""
+    text = " ".join(re.sub(r"\*\*|`", "", text).split()) or text
+    ending = "" if re.search(r"[.!?:][\"'”)]*$", text) else "."
+    return text[:1].upper() + text[1:] + ending
+
+
+class InputEncoder:
+    """Tokenises inputs for one template. What they share, such as their documents, is tokenised once."""
+
+    def __init__(self, backbone: Backbone, template: Template) -> None:
+        self._tokenizer: Tokenizer = backbone.tokenizer
+        self._template, self._context_length = template, backbone.context_length
+        self._encoded: dict[str, Tokens] = {}
+        encode_prefix = self._tokenizer.encode_markup if template.chat else self._tokenizer.encode_prefix
+        self.prefix = encode_prefix(template.opening)
+
+    def _encode(self, text: str) -> Tokens:
+        if text not in self._encoded:
+            self._encoded[text] = self._tokenizer.encode(text)
+        return self._encoded[text]
+
+    def _labelled(self, labels: Labels, text: TextInput, sentence: str) -> TokenizedInput:
+        documents = [f"{document.strip()}\n\n" for document in text.documents]
+        if documents:
+            documents[0] = labels.documents + documents[0]
+        question = f"{labels.question}{text.question.strip()}\n" if text.question.strip() else ""
+        lead_in = f"{labels.lead_in}{text.lead_in}\n" if text.lead_in else ""
+        parts = [*documents, question, lead_in + labels.sentence, f" {sentence}"]
+        return TokenizedInput((self.prefix, *map(self._encode, parts)), len(documents))
+
+    def encode(self, text: TextInput) -> TokenizedInput | None:
+        """None if the tokenizer finds nothing to read in the sentence."""
+        template, sentence = self._template, text.sentence.strip()
+        if not self._encode(sentence):
+            return None
+        if template.tidy:
+            sentence = _tidy(sentence)
+        if template.labels:
+            tokenized = self._labelled(template.labels, text, sentence)
+        else:
+            question = self._encode(text.question.strip() + template.bridge)
+            tokenized = TokenizedInput((self.prefix, question, self._encode(sentence)))
+        if (total := len(self.prefix) + len(tokenized)) > self._context_length:
+            raise TooLongError(f"The text has {total} tokens, and the model reads at most {self._context_length}.")
+        return tokenized

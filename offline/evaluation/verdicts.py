@@ -1,0 +1,104 @@
+"""What a probe says of cases, by the server's own engine, and what a user would therefore see."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pinose.core.chunks import chunks
+from pinose.core.result import SentenceScore, Verdict
+from pinose.models.engine.decide import Scored
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.events import Done, Failed
+from pinose.models.probe.features import Extractor
+from pinose.offline.evaluation.datasets import Case, Dataset, Span
+from pinose.offline.progress import progress
+
+REQUESTS_AT_ONCE = 64
+SKIPPED = 0.5
+"""What a case with nothing to check counts as, in a ranking."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A case's scored claims, lowest first."""
+
+    sentences: Sequence[SentenceScore]
+    claims: Sequence[Scored]
+
+    @property
+    def factuality(self) -> float:
+        return self.claims[0].factuality if self.claims else SKIPPED
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.sentences[0].verdict if self.sentences else None
+
+
+def _overlaps(sentence: SentenceScore, span: Span) -> bool:
+    return sentence.start < span[1] and span[0] < sentence.end
+
+
+def _outcome(case: Case, done: Done) -> Outcome:
+    span = case.span or (0, len(case.response))
+    scored = [
+        (sentence, judgement)
+        for sentence, judgement in zip(done.detection.sentences or (), done.judgements, strict=True)
+        if isinstance(judgement, Scored) and _overlaps(sentence, span)
+    ]
+    scored.sort(key=lambda pair: pair[1].factuality)
+    return Outcome([sentence for sentence, _ in scored], [claim for _, claim in scored])
+
+
+def outcomes_of(engine: Engine, cases: Sequence[Case], extract: Extractor) -> list[Outcome]:
+    """Run each different request once, taking features from `extract`."""
+    engine = Engine(engine.backbone, engine.probe, engine.limits, extract)
+    requests = {(case.question, case.response, case.body): case.request for case in cases}
+    results: dict[tuple[str, str, str], Done] = {}
+    with progress("Scoring", len(requests), quiet=len(requests) <= REQUESTS_AT_ONCE) as bar:
+        # Neighbours in this order share their documents and questions, which are then read once.
+        for keys in chunks(sorted(requests, key=lambda key: (requests[key].documents, key)), REQUESTS_AT_ONCE):
+            ended = engine.run(requests[key].model_copy(update={"sentences": True}) for key in keys)
+            for key, result in zip(keys, ended, strict=True):
+                if isinstance(result, Failed):
+                    raise result.error
+                results[key] = result
+            bar.update(len(keys))
+    return [_outcome(case, results[case.question, case.response, case.body]) for case in cases]
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Shares of rows at the threshold in force. Each is None if there are no such rows."""
+
+    threshold: float
+    true_flagged: float | None
+    false_flagged: float | None
+    uncertain: float | None
+    skipped: float | None
+    wrong_sentence_lowest: float | None
+    """Among the false responses whose wrong sentences are known."""
+    unlabelled_rows: int
+    unlabelled_flagged: float | None
+
+
+def _share(truths: Iterable[bool]) -> float | None:
+    listed = list(truths)
+    return sum(listed) / len(listed) if listed else None
+
+
+def _lowest_is_wrong(case: Case, outcome: Outcome) -> bool:
+    return bool(outcome.sentences) and any(_overlaps(outcome.sentences[0], span) for span in case.false_spans)
+
+
+def rates_of(engine: Engine, dataset: Dataset, extract: Extractor) -> Rates:
+    pairs = list(zip(dataset.cases, outcomes_of(engine, dataset.cases, extract), strict=True))
+    unlabelled = outcomes_of(engine, dataset.unlabelled, extract)
+    return Rates(
+        threshold=engine.probe.threshold,
+        true_flagged=_share(outcome.verdict == "likely_false" for case, outcome in pairs if case.label),
+        false_flagged=_share(outcome.verdict == "likely_false" for case, outcome in pairs if not case.label),
+        uncertain=_share(outcome.verdict == "uncertain" for _, outcome in pairs),
+        skipped=_share(outcome.verdict is None for _, outcome in pairs),
+        wrong_sentence_lowest=_share(_lowest_is_wrong(case, outcome) for case, outcome in pairs if case.false_spans),
+        unlabelled_rows=len(unlabelled),
+        unlabelled_flagged=_share(outcome.verdict == "likely_false" for outcome in unlabelled),
+    )

@@ -1,0 +1,261 @@
+"""Scheduling, limits and isolation, on a tiny random model that reads a byte as a token."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.random_weights import random_probe
+from pinose import ModelError, TooLongError
+from pinose.core.request import DetectRequest, Message
+from pinose.models.engine.answering import end_of_answer
+from pinose.models.engine.engine import MAX_PART_READ, Engine
+from pinose.models.engine.events import Done, Failed, SentenceDone, Text
+from pinose.models.engine.limits import Limits
+from pinose.models.engine.loading import warm_up
+from pinose.models.runtime.prefix_cache import PrefixCache
+from tests.tiny import backbone_of, plain_model
+
+LINE = DetectRequest(question="Who?", response="It was Ada.")
+POLICY = "Returns are taken for 45 days. Shipping costs six dollars. Sale items are final. " * 8
+REPLY = "Sure! Dr. Curie won **two** prizes [1]. She was born in Warsaw.\n\nThey are:\n- Physics\n- Chemistry\n\n| A | B |\n|-|-|\n| 1 | 2 |\n\nThe end"  # noqa: E501
+
+
+@pytest.fixture(scope="module")
+def model():
+    backbone = backbone_of(plain_model("llama", max_position_embeddings=16384))
+    backbone.end_tokens = frozenset()
+    return backbone, random_probe(backbone)
+
+
+@pytest.fixture
+def tiny(model):
+    backbone, _ = model
+    backbone.prefix_cache = PrefixCache()
+    engine = Engine(*model)
+    warm_up(engine)
+    return engine
+
+
+@pytest.fixture
+def passes(tiny, monkeypatch):
+    """The tokens of each pass that the model makes."""
+    sizes, inputs = [], tiny.backbone._inputs
+
+    def counting(spans, keep):
+        sizes.append(sum(len(span.tokens) for span in spans))
+        return inputs(spans, keep)
+
+    monkeypatch.setattr(tiny.backbone, "_inputs", counting)
+    return sizes
+
+
+def long_request(number, sentences=30):
+    return DetectRequest(response=" ".join(f"Item {number} weighs {grams} grams." for grams in range(sentences)))
+
+
+def drain(engine):
+    events = []
+    while engine.busy:
+        events += engine.step()
+    return events
+
+
+def scores(done):
+    return [sentence.factuality for sentence in done.detection.sentences]
+
+
+def chat(response, system=POLICY):
+    turns = [("system", system), ("user", "How long are returns taken?"), ("assistant", response)]
+    return DetectRequest(messages=[Message(role=role, content=text) for role, text in turns], sentences=True)
+
+
+def test_a_step_is_one_bounded_pass_whatever_is_waiting(tiny, passes):
+    one_sentence = DetectRequest(response="It is " + "very " * 200 + "long.")
+    long_prompt = DetectRequest(question="Why " * 200, max_tokens=3)
+    for request in (long_request(0), one_sentence, long_prompt, chat("Returns take 45 days."), LINE):
+        tiny.add(request)
+    events = []
+    while tiny.busy:
+        before = len(passes)
+        events += tiny.step()
+        assert len(passes) <= before + 1
+    assert sum(isinstance(event, Done) for event in events) == 5
+    assert 200 < max(passes) <= tiny.backbone.pass_tokens
+
+
+def test_a_text_scores_the_same_however_many_passes_it_takes(tiny, monkeypatch):
+    request = chat("Returns are taken for " + "many " * 80 + "days. Shipping is free.")
+    (in_pieces,) = tiny.run([request])
+    monkeypatch.setattr(tiny.backbone, "pass_tokens", 4096)
+    (at_once,) = tiny.run([request])
+    assert scores(in_pieces) == pytest.approx(scores(at_once), abs=1e-5)
+
+
+def test_one_line_beside_two_full_batches_waits_at_most_three_passes(tiny):
+    for group in ("first", "second"):
+        for number in range(128):
+            tiny.add(long_request(number), group=group)
+    tiny.step()
+    line = tiny.add(LINE)
+    assert line in [event.id for _ in range(3) for event in tiny.step() if isinstance(event, Done)]
+
+
+def test_few_requests_are_part_read_at_once_and_a_short_one_passes_the_rest(tiny):
+    for number in range(12):
+        tiny.add(long_request(number, 60))
+    line, events = tiny.add(LINE), []
+    for _ in range(MAX_PART_READ + 2):
+        events += tiny.step()
+    assert [event.id for event in events] == [line]
+    assert sum(job.reading.prefill.started for job in tiny._jobs.values()) == MAX_PART_READ
+    assert len(drain(tiny)) == 12
+
+
+def test_a_cancelled_request_costs_no_more_and_leaves_nothing(tiny, passes):
+    ids = [tiny.add(long_request(0)), tiny.add(DetectRequest(question="Why?", max_tokens=500))]
+    tiny.step(), tiny.step()
+    for id in ids:
+        tiny.cancel(id)
+    assert (tiny.busy, tiny.step(), len(passes)) == (False, [], 2)
+    assert not tiny._jobs and not tiny._groups
+
+
+def test_generations_wait_for_a_place_and_stream_their_whole_text(tiny):
+    tiny.limits = Limits(max_generations=2)
+    messages = [Message(role="user", content="Why?")]
+    ids = [tiny.add(DetectRequest(messages=messages, max_tokens=6, temperature=1, seed=seed)) for seed in range(5)]
+    events, most = [], 0
+    while tiny.busy:
+        events += tiny.step()
+        most = max(most, tiny.generations)
+    assert most == 2
+    for id in ids:
+        *pieces, done = (event for event in events if event.id == id)
+        assert all(isinstance(piece, Text) for piece in pieces)
+        assert "".join(piece.text for piece in pieces) == done.detection.response
+
+
+@pytest.mark.parametrize("fault", [RuntimeError("SECRET"), MemoryError(), "nan"])
+def test_a_faulty_request_fails_alone(tiny, monkeypatch, fault):
+    read, poison = tiny.backbone.read, tiny.backbone.tokenizer.encode(" Poison.")
+
+    def faulty(spans, *rest):
+        if fault != "nan" and any(span.tokens == poison for span in spans):
+            raise fault
+        states = zip(spans, read(spans, *rest), strict=True)
+        return [found * torch.nan if span.tokens == poison else found for span, found in states]
+
+    (alone,) = tiny.run([LINE])
+    monkeypatch.setattr(tiny.backbone, "read", faulty)
+    first, failed, last = tiny.run([LINE, DetectRequest(response="Poison."), LINE])
+    assert isinstance(failed.error, ModelError) and "SECRET" not in str(failed.error)
+    assert [first.detection.factuality, last.detection.factuality] == pytest.approx([alone.detection.factuality] * 2)
+
+
+def test_a_lost_device_stops_the_engine(tiny, monkeypatch):
+    def lost(*_):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    monkeypatch.setattr(tiny.backbone, "read", lost)
+    monkeypatch.setattr(tiny.backbone, "check_device", lost)
+    with pytest.raises(RuntimeError, match="CUDA error"):
+        tiny.run([LINE])
+
+
+def test_limits_count_what_is_read_and_refuse_before_any_pass(tiny, passes):
+    tiny.limits = Limits(max_input_tokens=100, max_read_tokens=300)
+    too_long, too_much_context = tiny.run([long_request(0), DetectRequest(response="It is.", context=POLICY)])
+    assert isinstance(too_long.error, TooLongError) and "--max-input-tokens" in str(too_long.error)
+    assert isinstance(too_much_context.error, TooLongError) and "--max-read-tokens" in str(too_much_context.error)
+    assert not passes
+    (mostly_unread,) = tiny.run([DetectRequest(response=f"<think>{POLICY}</think>It is.\n\n```\n{POLICY}\n```")])
+    assert mostly_unread.detection.status == "scored"
+
+
+def test_documents_are_read_once_for_all_sentences_and_not_again_for_the_next_request(tiny):
+    sentences = " ".join(f"Returns take {days} days." for days in range(10))
+    (first,) = tiny.run([DetectRequest(response=sentences, context=POLICY)])
+    (second,) = tiny.run([DetectRequest(response=sentences, context=POLICY)])
+    assert len(POLICY) < first.tokens_read < 2 * len(POLICY)
+    assert second.tokens_read < first.tokens_read - len(POLICY)
+    assert second.detection.factuality == pytest.approx(first.detection.factuality, abs=1e-6)
+
+
+def test_the_prefix_cache_stays_within_its_memory_and_changes_no_score(tiny):
+    requests = [DetectRequest(response="It is.", context=[POLICY[:300], f"{number} {POLICY}"]) for number in range(6)]
+    roomy = [done.detection.factuality for done in tiny.run(requests)]
+    cache = tiny.backbone.prefix_cache = PrefixCache(tiny.backbone.prefix_cache.bytes // 3)
+    assert [done.detection.factuality for done in tiny.run(requests)] == pytest.approx(roomy, abs=1e-6)
+    assert cache.max_bytes / 2 < cache.bytes <= cache.max_bytes
+    assert all(span.parent is None or span.parent in cache._spans for span in cache._spans)
+
+
+@pytest.mark.parametrize("recipe", ["default", "answers"])
+@settings(max_examples=10)
+@given(st.lists(st.integers(0, len(REPLY))), st.booleans())
+def test_a_growing_response_ends_as_the_whole_one_however_it_was_cut(model, recipe, cuts, keeps_up):
+    engine = Engine(model[0], random_probe(model[0], recipe))
+    (whole,) = engine.run([chat(REPLY)])
+    id, events, edges = engine.add(chat(""), growing=True), [], [0, *sorted(cuts), len(REPLY)]
+    for start, end in pairwise(edges):
+        engine.extend(id, REPLY[start:end])
+        events += drain(engine) if keeps_up else engine.step()
+    engine.finish(id, chat(REPLY))
+    *sentences, done = events + drain(engine)
+    assert scores(done) == pytest.approx(scores(whole), abs=1e-5)
+    assert (done.detection.verdict, done.detection.warnings) == (whole.detection.verdict, whole.detection.warnings)
+    assert [event.sentence for event in sentences] == done.detection.sentences
+
+
+def test_a_growing_request_reads_its_documents_first_and_each_sentence_as_it_closes(tiny, passes):
+    id = tiny.add(chat("").model_copy(update={"grounding": "strict"}), growing=True)
+    assert drain(tiny) == [] and sum(passes) > len(POLICY)
+    passes.clear()
+    tiny.extend(id, "Returns take 45 days")
+    assert not tiny.busy
+    tiny.extend(id, ". Shipping is ")
+    (event,) = drain(tiny)
+    assert isinstance(event, SentenceDone) and (event.sentence.end, event.sentence.basis) == (21, "context")
+    assert sum(passes) < 40
+
+
+_WORDS = st.sampled_from(
+    ["It", "She", "1234567", "नमस्ते", "日本語。", "a.", "B!", "\n- ", "\n\n", "Returns", "days", ":"]
+)
+_TEXTS = st.builds(lambda words, times: " ".join(words * times), st.lists(_WORDS, min_size=1), st.integers(1, 150))
+
+
+@settings(max_examples=40)
+@given(_TEXTS, _TEXTS, st.none() | _TEXTS, st.booleans())
+def test_the_tokens_read_stay_within_a_multiple_of_those_sent(model, question, response, context, is_numbered):
+    backbone, probe = model
+    if is_numbered:  # So that no two sentences share their reading.
+        response = "".join(f"{word}{number} " for number, word in enumerate(response.split(" ")))
+
+    def no_features(backbone, spec, inputs):
+        return torch.zeros(len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size)
+
+    engine = Engine(backbone, replace(probe, threshold=1), Limits(4096, max_read_tokens=16384), no_features)
+    request = DetectRequest(question=question, response=response, context=context and f"Notes: {context}")
+    (outcome,) = engine.run([request])
+    if isinstance(outcome, Failed):
+        assert isinstance(outcome.error, TooLongError)
+    else:
+        sent = len(f"{question}{response}{context or ''}".encode())
+        assert outcome.tokens_read <= min(16384, 8 * sent + 64)
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Paris.\n\nWhat is", "Paris."),
+        ("They are:\n\n1. Mars\n\n2. Venus\n\nNext question", "They are:\n\n1. Mars\n\n2. Venus"),
+        ("They are:\n\n- Mars\n\n-", "They are:\n\n- Mars\n\n-"),
+    ],
+)
+def test_an_answer_ends_at_a_blank_line_but_not_after_a_lead_in_or_within_a_list(text, kept):
+    assert text[: end_of_answer(text)] == kept
