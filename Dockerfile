@@ -1,21 +1,31 @@
 # For a GPU:  docker build -t pinose .
 # For a CPU:  docker build -t pinose --build-arg DEVICE=cpu .
-FROM python:3.12-slim
+FROM python:3.12-slim AS build
 
 ARG DEVICE=gpu
-ENV PIP_NO_CACHE_DIR=1 PATH=/opt/pinose/bin:$PATH HF_HOME=/models PINOSE_HOST=0.0.0.0 PINOSE_PORT=8000
+ENV PIP_NO_CACHE_DIR=1 PATH=/opt/pinose/bin:$PATH
 
-# PyPI's torch brings its own CUDA libraries, so the host needs only a driver. The CPU build is far smaller.
+# The CPU kernel is C with OpenMP. Only this stage has a compiler.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
+
+# The lock file is used as constraints, so that the CPU build leaves out the CUDA libraries that it also pins.
+# PyPI's torch brings those with it, so a GPU host needs only a driver.
+COPY requirements.lock /src/
 RUN python -m venv /opt/pinose \
-    && if [ "$DEVICE" = cpu ]; then pip install torch --index-url https://download.pytorch.org/whl/cpu; \
-       else pip install torch; fi
+    && if [ "$DEVICE" = cpu ]; then \
+         pip install -c /src/requirements.lock --no-deps --index-url https://download.pytorch.org/whl/cpu torch; \
+       else pip install -c /src/requirements.lock torch; fi
 
-COPY pyproject.toml README.md LICENSE NOTICE /src/
-COPY pinose /src/pinose
-COPY models /src/models
-COPY offline /src/offline
-COPY service /src/service
-RUN pip install /src && useradd --create-home --uid 1000 pinose && install -d -o pinose /models
+COPY . /src
+RUN pip install -c /src/requirements.lock /src
+
+FROM python:3.12-slim
+
+ENV PATH=/opt/pinose/bin:$PATH HF_HOME=/models PINOSE_HOST=0.0.0.0 PINOSE_PORT=8000
+
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 pinose && install -d -o pinose /models
+COPY --from=build /opt/pinose /opt/pinose
 
 USER 1000
 VOLUME /models

@@ -10,6 +10,8 @@ from typing import Any
 
 from pinose.core.errors import InputError
 
+DEEPEST_NESTING = 100
+
 _SPEAKER_KEYS = ("role", "from", "type")
 """Where OpenAI, ShareGPT and Ragas each put a message's speaker."""
 _SPEAKERS = {"human": "user", "ai": "assistant", "gpt": "assistant"}
@@ -55,7 +57,7 @@ def as_list(value: object) -> list[Any] | None:
             parsed = parse(value.strip())
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, tokenize.TokenError):
             continue
-        return parsed if isinstance(parsed, list) else None
+        return parsed if isinstance(parsed, list) and not is_too_deep(parsed) else None
     return None
 
 
@@ -73,6 +75,14 @@ def _python_literal(text: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # About unknown escapes, which are kept as they are.
         literal = ast.literal_eval(" ".join(pieces))
     return json.loads(json.dumps(literal))  # Refuses bytes and sets, which no file format of ours can hold.
+
+
+def is_too_deep(value: object, depth: int = 0) -> bool:
+    """Whether writing it out again could overflow the stack."""
+    if not isinstance(value, list | dict):
+        return False
+    members = value.values() if isinstance(value, dict) else value
+    return depth >= DEEPEST_NESTING or any(is_too_deep(member, depth + 1) for member in members)
 
 
 def is_chat(value: object) -> bool:

@@ -10,13 +10,13 @@ from typing import Any
 import ijson
 
 from pinose.core.errors import InputError
-from pinose.offline.tables.cells import Number, as_text, is_chat
+from pinose.offline.tables.cells import DEEPEST_NESTING, Number, as_text, is_chat, is_too_deep
 from pinose.offline.tables.columns import Chosen, find_roles
 from pinose.offline.tables.records import Record
 from pinose.offline.tables.text import TextFile
 
-DEEPEST_NESTING = 100
-
+_IJSON = ijson.get_backend("python")
+"""The C back end crashes on an integer of thousands of digits, and turns a lone surrogate into a question mark."""
 _DECODER = json.JSONDecoder(parse_float=Number, parse_constant=lambda _: None)
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
@@ -27,7 +27,8 @@ def json_source(file: TextFile, chosen: Chosen, bare: str) -> Callable[[], Itera
         return lambda: _item_records(map(_spelt, _array_items(file)), chosen, bare)
     if _is_json_lines(file):
         return lambda: _line_records(file, chosen, bare)
-    records = _document_records("".join("\n" if _is_fence(line) else line for line in file.lines()), chosen, bare)
+    text = "".join("\n" if _is_fence(line) else line for line in file.lines())
+    records = _document_records(text, chosen, bare)
     return lambda: iter(records)
 
 
@@ -37,7 +38,7 @@ def _is_fence(line: str) -> bool:
 
 
 def _record(number: int, unit: str, value: object, chosen: Chosen, bare: str) -> Record:
-    if _is_too_deep(value):
+    if is_too_deep(value):
         return Record(number, {}, {}, "the row is nested too deeply", unit)
     if isinstance(value, str | int | float):
         return Record(number, {bare: value}, {bare: bare}, None, unit)
@@ -49,14 +50,6 @@ def _record(number: int, unit: str, value: object, chosen: Chosen, bare: str) ->
         return Record(number, value, find_roles(value, chosen), None, unit)
     except InputError as error:
         return Record(number, value, {}, str(error), unit)
-
-
-def _is_too_deep(value: object, depth: int = 0) -> bool:
-    """Whether writing it out again could overflow the stack."""
-    if not isinstance(value, list | dict):
-        return False
-    members = value.values() if isinstance(value, dict) else value
-    return depth >= DEEPEST_NESTING or any(_is_too_deep(member, depth + 1) for member in members)
 
 
 def _item_records(rows: Iterable[object], chosen: Chosen, bare: str, first: int = 1) -> Iterator[Record]:
@@ -98,23 +91,33 @@ def _line_records(file: TextFile, chosen: Chosen, bare: str) -> Iterator[Record]
             yield _record(number, "line", value, chosen, bare)
 
 
-def _array_items(file: TextFile) -> Iterator[Any]:
-    items = ijson.sendable_list()
-    parser = ijson.items_coro(items, "item")
+def _parsed(file: TextFile, parser_for: Callable[[list[Any]], Any]) -> Iterator[Any]:
+    """What one of ijson's parsers gives as it is fed the file."""
+    found = ijson.sendable_list()
+    parser = parser_for(found)
     for block in file.blocks():
         parser.send(block.encode())
-        yield from items
-        items.clear()
+        yield from found
+        found.clear()
     parser.close()
-    yield from items
+    yield from found
+
+
+def _array_items(file: TextFile) -> Iterator[Any]:
+    return _parsed(file, lambda found: _IJSON.items_coro(found, "item"))
 
 
 def _is_one_array(file: TextFile) -> bool:
     """Whether ijson can read it. `json` reads the rest, such as the NaN that Python writes, or says what is broken."""
+    depth = 0
     try:
-        return not any(map(_is_too_deep, _array_items(file)))
+        for event, _ in _parsed(file, _IJSON.basic_parse_coro):
+            depth += event.startswith("start_") - event.startswith("end_")
+            if depth > DEEPEST_NESTING:  # ijson's memory grows with the square of the depth.
+                return False
     except (ijson.JSONError, ValueError, ArithmeticError):
         return False
+    return True
 
 
 def _spelt(value: object) -> object:
@@ -161,6 +164,8 @@ def _rows_in(value: object, chosen: Chosen) -> list[Any] | None:
         return None
     roles = find_roles(value, chosen)
     subjects = [value[roles[role]] for role in ("question", "response", "messages") if role in roles]
+    if subjects and all(isinstance(member, dict) for member in value.values()):  # As pandas' to_json writes.
+        return [{column: cells.get(index) for column, cells in value.items()} for index in subjects[0]]
     if any(is_chat(subject) or not isinstance(subject, list) for subject in subjects):
         return None
     lists = [member for member in value.values() if isinstance(member, list)]

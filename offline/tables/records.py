@@ -98,11 +98,12 @@ class Record:
 
     def _turns(self) -> list[Any] | None:
         value = self.value("messages")
-        turns = as_list(value)
         text = as_text(value).strip()
         # Beside a response, a column of this name may hold something else, such as a count.
-        is_meant_as_chat = text.startswith("[") or (text and "response" not in self.roles)
-        if turns is None and is_meant_as_chat:
+        if not text or ("response" in self.roles and not re.match(r"\[\s*\{", text)):
+            return None
+        turns = as_list(value)
+        if turns is None:
             raise InputError("the messages are not a list in JSON")
         return turns
 

@@ -42,17 +42,31 @@ def separated_rows(text_lines: Iterable[str], separator: str) -> Iterator[GridRo
     last_failure = 0  # A quote left open before this line would fail there again, so it is not followed.
     while True:
         reader = csv.reader(lines.take(number < last_failure), delimiter=separator, skipinitialspace=True, strict=True)
+        cells: list[str] | None
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
+            cells = _padded_cells(lines.taken, separator)
+        if cells is None:
             last_failure = max(last_failure, number + len(lines.taken) - 1)
             lines.keep_only_the_first()
             yield _typed_row(number, lines.taken[0].rstrip("\r\n"), separator)
         else:
             yield GridRow(number, [cell.replace("\r\n", "\n") for cell in cells])
         number += len(lines.taken)
+
+
+def _padded_cells(lines: list[str], separator: str) -> list[str] | None:
+    """A row of several lines whose only fault is spaces after a closing quote; None for any other."""
+    if len(lines) == 1:
+        return None
+    last = re.sub(rf'" +(?={re.escape(separator)}|\s*$)', '"', lines[-1])
+    try:
+        return next(csv.reader([*lines[:-1], last], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return None
 
 
 def _typed_row(number: int, line: str, separator: str) -> GridRow:

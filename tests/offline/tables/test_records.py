@@ -81,6 +81,7 @@ LAYOUTS = {
     ),
     "a pair beside a chat": (PAIR | {"messages": [{"role": "user", "content": "x"}]}, PAIR),
     "a count of messages": ({"response": "a", "messages": 3}, {"question": "", "response": "a"}),
+    "turns that are no chat": ({"response": "a", "turns": ["b"]}, {"question": "", "response": "a"}),
     "older names win": (
         {"prompt": PAIR["question"], "user_input": "x", "answer": PAIR["response"], "actual_output": "y"},
         PAIR,
@@ -101,7 +102,7 @@ def test_a_row_becomes_a_request_that_generates_nothing(record_of, layout):
         ({"question": "Who?"}, "no response"),
         ({"messages": [ASKED]}, "do not end with the assistant's answer"),
         ({"messages": '[{"role": "user"', "response": "a"}, "not a list"),
-        ({"messages": ["Hello"], "response": "a"}, "not an object"),
+        ({"messages": [ASKED, "Hello"], "response": "a"}, "not an object"),
         ({"response": "a", "contexts": "['cut sho"}, "starts like a list"),
     ],
 )

@@ -96,8 +96,10 @@ def test_a_bad_row_is_reported_by_its_line_and_loses_no_other(tmp_path, name, da
         ("a.xlsx", FORMS["sheet.xlsx"][:500], "damaged"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "save it as"),
         ("a.txt", bytes(range(128)) * 8, "not a text file"),
+        ("a.json", '[{"response": ' + "9" * 5000 + "}]", "a number is too long"),
+        ("a.json", "[" * 30_000 + "]" * 30_000, "too deep"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_an_ambiguous_or_broken_file_is_refused_with_its_cause(tmp_path, name, data, cause):
     with pytest.raises(InputError, match=cause):
@@ -165,8 +167,8 @@ def test_a_cell_may_have_any_number_of_lines(tmp_path):
 
 
 def test_typed_quotations_and_padding_read_as_meant(tmp_path):
-    data = 'question,response\n"Who?","Emma" is by "Austen"\n"a, b" ,"c" \n'
-    assert read(tmp_path, "a.csv", data) == [("Who?", '"Emma" is by "Austen"'), ("a, b", "c")]
+    data = 'question,response\n"Who?","Emma" is by "Austen"\n"a, b" ,"c" \nd,"e\nf"  \n'
+    assert read(tmp_path, "a.csv", data) == [("Who?", '"Emma" is by "Austen"'), ("a, b", "c"), ("d", "e\nf")]
 
 
 @pytest.mark.parametrize(
@@ -175,6 +177,7 @@ def test_typed_quotations_and_padding_read_as_meant(tmp_path):
         '[{"question": NaN, "response": 1.50}, {"response": "b"}]',
         '[{"question": null, "response": 1.50}, {"response": "b"}]',
         '{\n "response": 1.50\n}\n{\n "response": "b"\n}\n',
+        '{"question": {"0": null, "1": null}, "response": {"0": 1.50, "1": "b"}}',
         '```json\n[{"response": 1.50},\n"b"]\n```\n',
         '```json\n{"response": 1.50}\n{"response": "b"}\n```\n',
     ],
@@ -190,3 +193,8 @@ def test_damage_anywhere_in_a_workbook_is_one_clear_error(tmp_path, part):
     data[start + 20 : start + 60] = b"\xff" * 40
     with pytest.raises(InputError, match="damaged"):
         read(tmp_path, "a.xlsx", bytes(data))
+
+
+def test_half_a_surrogate_pair_in_an_array_is_an_error_and_not_a_question_mark(tmp_path):
+    with pytest.raises(InputError, match="not text"):
+        read(tmp_path, "a.json", '[{"response": "a\\ud800b"}]')
