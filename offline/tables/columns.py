@@ -1,5 +1,6 @@
 """What a column's name says of its role: question, response, label and so on."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 
@@ -47,8 +48,14 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 
 
-def find_roles(columns: Iterable[str], chosen: Chosen) -> dict[str, str]:
+def find_roles(columns: Iterable[str], chosen: Chosen) -> Mapping[str, str]:
     """The column that plays each role. Raises `InputError` if two have an equal right to one."""
+    return _roles(tuple(columns), tuple(chosen.items()))
+
+
+@functools.lru_cache(maxsize=64)  # Every row of a JSON file asks, and nearly all have the same columns.
+def _roles(columns: tuple[str, ...], choices: tuple[tuple[str, str | None], ...]) -> Mapping[str, str]:
+    chosen = dict(choices)
     named = [(column, plain_name(column)) for column in columns]
     taken = {plain_name(name) for name in chosen.values() if name}
     free = [(column, plain) for column, plain in named if plain not in taken]

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pinose.core.errors import InputError
@@ -71,7 +71,7 @@ def _is_markdown_frame(row: GridRow, header: GridRow) -> bool:
     return is_rule or row.trimmed == ["```"]
 
 
-def _record(row: GridRow, names: list[str], roles: dict[str, str]) -> Record:
+def _record(row: GridRow, names: list[str], roles: Mapping[str, str]) -> Record:
     cells = dict(itertools.zip_longest(names, row.cells[: len(names)], fillvalue=""))
     problem = row.problem
     if row.width > len(names):

@@ -16,7 +16,7 @@ _ENCODINGS = [
 ]  # fmt: skip
 """Unicode, and Windows' code page for each script. Other Latin ones would often be taken for the far commoner 1252."""
 
-_BLOCK_CHARACTERS = 1 << 16
+_BLOCK_CHARACTERS = 8192
 _BYTE_ORDER_MARK = "\ufeff"
 _DOS_END_OF_FILE = "\x1a"
 
@@ -38,15 +38,16 @@ class TextFile:
                 yield line.strip(_BYTE_ORDER_MARK + _DOS_END_OF_FILE) or "\n"
 
     def blocks(self) -> Iterator[str]:
-        """The text in pieces of a bounded size, however long its lines are."""
+        """The text in pieces of a bounded size. They end with a line if they can, where a parser drops its buffer."""
         with self._open() as file:
-            yield file.read(1).removeprefix(_BYTE_ORDER_MARK) + file.read(_BLOCK_CHARACTERS)
-            while block := file.read(_BLOCK_CHARACTERS):
-                yield block
+            block = file.read(1).removeprefix(_BYTE_ORDER_MARK) + file.read(_BLOCK_CHARACTERS)
+            while block:
+                yield block + file.readline(_BLOCK_CHARACTERS)
+                block = file.read(_BLOCK_CHARACTERS)
 
     def start(self) -> str:
         """The text's beginning, from its first visible character."""
-        return next(self.blocks()).lstrip()
+        return next(self.blocks(), "").lstrip()
 
 
 def text_file(path: Path, encoding: str | None, tell: Callable[[str], None]) -> TextFile:

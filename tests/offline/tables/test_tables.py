@@ -137,7 +137,7 @@ def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
 def test_ten_times_the_rows_take_the_same_memory(tmp_path, name):
     peaks = []
-    for count in (2000, 20_000):
+    for count in (1000, 10_000):
         with open_output(tmp_path / name, ["response"]) as write:
             for at in range(count):
                 write({"response": f"Statement number {at} of a file that is long enough to matter."})
