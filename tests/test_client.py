@@ -37,9 +37,11 @@ def test_results_and_errors_are_typed_and_long_lists_are_split(call, engine, det
     assert isinstance(result, Detection)
     assert result.sentences == detector.detect(**ANSWER, sentences=True).sentences
     assert (raised.value.status, raised.value.code) == (401, "unauthorized")
-    assert [at for at, one in enumerate(results) if isinstance(one, Failure)] == [7, 20]
+    assert [at for at, result in enumerate(results) if isinstance(result, Failure)] == [7, 20]
     assert all(
-        one.response == item["response"] for one, item in zip(results, items, strict=True) if one.status != "error"
+        result.response == item["response"]
+        for result, item in zip(results, items, strict=True)
+        if result.status != "error"
     )
 
 

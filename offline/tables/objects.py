@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -95,10 +96,15 @@ def _parsed(file: TextFile, parser_for: Callable[[list[Any]], Any]) -> Iterator[
     """What one of ijson's parsers gives as it is fed the file."""
     found = ijson.sendable_list()
     parser = parser_for(found)
-    for block in file.blocks():
-        parser.send(block.encode())
-        yield from found
-        found.clear()
+    try:
+        for block in file.blocks():
+            parser.send(block.encode())
+            yield from found
+            found.clear()
+    except GeneratorExit:
+        with suppress(ijson.JSONError):  # The reader stopped early, and the parser would call the rest missing.
+            parser.close()
+        raise
     parser.close()
     yield from found
 

@@ -55,8 +55,8 @@ def test_every_kind_of_failure_is_retried_with_no_row_lost_or_doubled(waits):
     with faulty_server(respond) as url:
         rows = sample_responses(["a", "b"], RemoteCompleter("m", Connection(url, "key", timeout=0.5)), 3, seed=0)
         ended.set()
-    assert [{one["text"][-1] for one in row["responses"]} for row in rows] == [{"a"}, {"b"}]
-    assert len({one["text"] for row in rows for one in row["responses"]}) == len(tries) == 6
+    assert [{answer["text"][-1] for answer in row["responses"]} for row in rows] == [{"a"}, {"b"}]
+    assert len({answer["text"] for row in rows for answer in row["responses"]}) == len(tries) == 6
     assert keys == {"Bearer key"} and sum(wait >= 33 for wait in waits) == 6
 
 

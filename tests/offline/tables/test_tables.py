@@ -198,3 +198,10 @@ def test_damage_anywhere_in_a_workbook_is_one_clear_error(tmp_path, part):
 def test_half_a_surrogate_pair_in_an_array_is_an_error_and_not_a_question_mark(tmp_path):
     with pytest.raises(InputError, match="not text"):
         read(tmp_path, "a.json", '[{"response": "a\\ud800b"}]')
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_array_may_be_left_half_read(tmp_path):
+    (path := tmp_path / "a.json").write_text(json.dumps([{"response": "a"}] * 5000))
+    with open_table(path, ("response",)) as table:
+        assert next(iter(table)).place == "item 1"
