@@ -89,15 +89,17 @@ AVX2 static void quantize(const __m256 *values, int64_t width, uint8_t *levels, 
         highs = _mm256_max_ps(highs, values[i]);
         poison += values[i] * 0.0f; /* Minimum and maximum drop a NaN, which must reach the result. */
     }
-    float low = lows[0], high = highs[0], not_a_number = 0;
+    float low = 0, high = 0, not_a_number = 0;
     for (int lane = 0; lane < 8; lane++) {
         low = lows[lane] < low ? lows[lane] : low;
         high = highs[lane] > high ? highs[lane] : high;
         not_a_number += poison[lane];
     }
-    range[0] = (high - low) / LEVELS + not_a_number;
+    /* Zero must be a level. Beside a massive activation all else rounds to it, and any offset there would add up. */
+    float step = (high - low) / (LEVELS - 1) + 1e-30f, inverse_step = 1 / step;
+    low = __builtin_floorf(low * inverse_step) * step;
+    range[0] = step + not_a_number;
     range[1] = low;
-    float inverse_step = LEVELS / (high - low + 1e-30f);
     for (int64_t group = 0; group < width / GROUP; group++) {
         __m256i first = _mm256_cvtps_epi32((values[2 * group] - low) * inverse_step);
         __m256i second = _mm256_cvtps_epi32((values[2 * group + 1] - low) * inverse_step);

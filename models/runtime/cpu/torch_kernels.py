@@ -16,6 +16,7 @@ IntegerProduct = Callable[[Tensor], Tensor]
 
 TRAILER = 8
 """torch's row quantiser ends each row with two float32: its step and its lowest value."""
+SAMPLED_INPUTS = 128
 
 
 def pack_onednn(weight: Tensor, scales: Tensor) -> IntegerProduct:
@@ -55,6 +56,16 @@ def _prepare(inputs: Tensor, preparation: Preparation) -> Tensor:
     return rotate(inputs)
 
 
+def _unbiased_lowest(prepared: Tensor, rows: Tensor, steps: Tensor) -> Tensor:
+    """The value of level 0 at which rounding errors cancel, estimated from a sample of each row.
+
+    Zero is not one of torch's levels. Beside a massive activation, such as a text's first token has, every other
+    input rounds to the same level near it, and that offset adds up over the row.
+    """
+    sample = slice(0, prepared.shape[1], max(1, prepared.shape[1] // SAMPLED_INPUTS))
+    return torch.addcmul(prepared[:, sample], rows[:, sample], steps, value=-1).mean(1, keepdim=True)
+
+
 @dataclass(frozen=True)
 class TorchKernel:
     name: str
@@ -76,9 +87,12 @@ class TorchKernel:
         multiply, totals = self.pack(weights.levels, weights.steps), weights.totals
 
         def product(inputs: Tensor, preparation: Preparation, residual: Tensor | None = None) -> Tensor:
-            rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(_prepare(inputs, preparation))
+            prepared = _prepare(inputs, preparation)
+            rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(prepared)
             trailers = rows.view(torch.float32)
             steps, lowest = trailers[:, -2:-1], trailers[:, -1:]
+            if preparation.step in (Step.SILU_GATE, Step.ROTATE):
+                lowest = _unbiased_lowest(prepared, rows, steps)
             result = multiply(rows).mul_(steps).addcmul_(lowest, totals)
             return result if residual is None else result.add_(residual)
 

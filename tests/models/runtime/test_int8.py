@@ -88,3 +88,13 @@ def test_the_compiled_kernel_passes_on_what_is_not_a_number(bad):
     x[0, 5] = bad
     found = Int8Linear([torch.ones(16, 128)], None, NativeKernel())(x)
     assert found.isfinite().tolist() == [[False] * 16, [True] * 16]
+
+
+@pytest.mark.parametrize("kernel", int8.KERNELS, ids=lambda kernel: kernel.name)
+def test_a_massive_activation_puts_no_offset_on_the_other_inputs(kernel):
+    if fault := int8._fault(kernel):
+        pytest.skip(fault)
+    torch.manual_seed(0)
+    weight, x = torch.randn(64, 8192), torch.randn(16, 8192) / 100
+    x[:, :2] = torch.randn(16, 2) * 500
+    assert distance(Int8Linear([weight], None, kernel)(x), x @ weight.T) < 0.025
