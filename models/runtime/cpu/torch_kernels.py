@@ -16,7 +16,7 @@ IntegerProduct = Callable[[Tensor], Tensor]
 
 TRAILER = 8
 """torch's row quantiser ends each row with two float32: its step and its lowest value."""
-SAMPLED_INPUTS = 128
+TOP_LEVEL = 255
 
 
 def pack_onednn(weight: Tensor, scales: Tensor) -> IntegerProduct:
@@ -56,14 +56,18 @@ def _prepare(inputs: Tensor, preparation: Preparation) -> Tensor:
     return rotate(inputs)
 
 
-def _unbiased_lowest(prepared: Tensor, rows: Tensor, steps: Tensor) -> Tensor:
-    """The value of level 0 at which rounding errors cancel, estimated from a sample of each row.
+def _put_zero_on_a_level(rows: Tensor) -> None:
+    """Clip the nearer end of each row, by about one step, so that torch's quantiser can give exactly zero.
 
-    Zero is not one of torch's levels. Beside a massive activation, such as a text's first token has, every other
-    input rounds to the same level near it, and that offset adds up over the row.
+    Beside a massive activation, such as a text's first token has, every other input rounds to the level nearest
+    zero. If that is not zero, the offset adds up over the row.
     """
-    sample = slice(0, prepared.shape[1], max(1, prepared.shape[1] // SAMPLED_INPUTS))
-    return torch.addcmul(prepared[:, sample], rows[:, sample], steps, value=-1).mean(1, keepdim=True)
+    low, high = rows.amin(1, keepdim=True), rows.amax(1, keepdim=True)
+    far_end = torch.maximum(high, -low)
+    far_levels = (TOP_LEVEL * far_end / (high - low + 1e-30)).ceil_().clamp_(1, TOP_LEVEL)
+    near_end = far_end * (TOP_LEVEL - far_levels) / far_levels
+    high_is_far = high >= -low
+    rows.clamp_(torch.where(high_is_far, -near_end, low), torch.where(high_is_far, high, near_end))
 
 
 @dataclass(frozen=True)
@@ -88,11 +92,11 @@ class TorchKernel:
 
         def product(inputs: Tensor, preparation: Preparation, residual: Tensor | None = None) -> Tensor:
             prepared = _prepare(inputs, preparation)
+            if preparation.step in (Step.SILU_GATE, Step.ROTATE):  # Where massive activations arise.
+                _put_zero_on_a_level(prepared)
             rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(prepared)
             trailers = rows.view(torch.float32)
             steps, lowest = trailers[:, -2:-1], trailers[:, -1:]
-            if preparation.step in (Step.SILU_GATE, Step.ROTATE):
-                lowest = _unbiased_lowest(prepared, rows, steps)
             result = multiply(rows).mul_(steps).addcmul_(lowest, totals)
             return result if residual is None else result.add_(residual)
 

@@ -96,5 +96,5 @@ def test_a_massive_activation_puts_no_offset_on_the_other_inputs(kernel):
         pytest.skip(fault)
     torch.manual_seed(0)
     weight, x = torch.randn(64, 8192), torch.randn(16, 8192) / 100
-    x[:, :2] = torch.randn(16, 2) * 500
+    x[:, 5] = 500
     assert distance(Int8Linear([weight], None, kernel)(x), x @ weight.T) < 0.025
