@@ -3,7 +3,14 @@
 services:
   pinose:
     build: {context: ., args: {DEVICE: cpu}}
-    environment: [PINOSE_API_KEY, PINOSE_PROBE]
+    environment:
+      - PINOSE_API_KEY
+      - PINOSE_PROBE
+      - PINOSE_UPSTREAM
+      - PINOSE_UPSTREAM_API_KEY
+      - PINOSE_THRESHOLD
+      - PINOSE_ON_FLAG
+      - PINOSE_ON_ERROR
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["models:/models"]
     stop_grace_period: 35s  # Longer than --drain-timeout.

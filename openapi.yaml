@@ -161,7 +161,8 @@ paths:
           description: Successful Response
           content:
             application/json:
-              schema: {}
+              schema:
+                $ref: '#/components/schemas/ChatReply'
             text/event-stream: {}
         '400':
           description: Bad Request
@@ -221,17 +222,111 @@ paths:
       - {}
       - bearer: []
       - header: []
+  /v1/responses:
+    post:
+      summary: Responses
+      description: OpenAI's Responses API, with --upstream. The body is relayed as
+        it is, and the reply gains `detection`.
+      operationId: responses
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResponsesReply'
+            text/event-stream: {}
+        '400':
+          description: Bad Request
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '502':
+          description: Bad Gateway
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: Not Found
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '401':
+          description: Unauthorized
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '408':
+          description: Request Timeout
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '429':
+          description: Too Many Requests
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '500':
+          description: Internal Server Error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '503':
+          description: Service Unavailable
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '504':
+          description: Gateway Timeout
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+      security:
+      - {}
+      - bearer: []
+      - header: []
   /v1/models:
     get:
       summary: Models
-      description: The model that answers chats.
+      description: The model that answers chats. With --upstream, this and every other
+        /v1 route is relayed as it is.
       operationId: models
       responses:
         '200':
           description: Successful Response
           content:
             application/json:
-              schema: {}
+              schema:
+                additionalProperties: true
+                type: object
+                title: Response Models
         '401':
           description: Unauthorized
           content:
@@ -240,6 +335,53 @@ paths:
                 $ref: '#/components/schemas/ErrorReply'
         '502':
           description: Bad Gateway
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '503':
+          description: Service Unavailable
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+      security:
+      - {}
+      - bearer: []
+      - header: []
+  /beta/litellm_basic_guardrail_api:
+    post:
+      summary: Litellm Guardrail
+      description: Keeps a chat's messages, and then rules on its answers as --on-flag
+        and --on-error say.
+      operationId: litellm_guardrail
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GuardrailRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GuardrailReply'
+        '401':
+          description: Unauthorized
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '408':
+          description: Request Timeout
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '500':
+          description: Internal Server Error
           content:
             application/json:
               schema:
@@ -343,6 +485,18 @@ paths:
             text/html:
               schema:
                 type: string
+  /docs:
+    get:
+      summary: Docs
+      description: The API's reference.
+      operationId: docs
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/html:
+              schema:
+                type: string
 components:
   schemas:
     BatchReply:
@@ -358,6 +512,220 @@ components:
       required:
       - results
       title: BatchReply
+    BatchRequest:
+      properties:
+        items:
+          items:
+            title: A DetectRequest, or else a failure
+          type: array
+          title: Items
+      additionalProperties: false
+      type: object
+      required:
+      - items
+      title: BatchRequest
+    ChatChoice:
+      properties:
+        detection:
+          anyOf:
+          - $ref: '#/components/schemas/Detection'
+          - $ref: '#/components/schemas/Unscored'
+          - type: 'null'
+          title: Detection
+          description: In a stream, beside the finish_reason.
+        sentence:
+          anyOf:
+          - $ref: '#/components/schemas/SentenceScore'
+          - type: 'null'
+          description: Only in a stream, with --stream-verdicts.
+      additionalProperties: true
+      type: object
+      title: ChatChoice
+      description: OpenAI's choice, and what PiNose adds to it.
+    ChatReply:
+      properties:
+        choices:
+          items:
+            $ref: '#/components/schemas/ChatChoice'
+          type: array
+          title: Choices
+      additionalProperties: true
+      type: object
+      required:
+      - choices
+      title: ChatReply
+      description: OpenAI's chat completion, or one chunk of a stream.
+    ChatRequest:
+      properties:
+        max_tokens:
+          anyOf:
+          - type: integer
+            minimum: 1.0
+          - type: 'null'
+          title: Max Tokens
+          description: The most tokens to generate.
+        temperature:
+          anyOf:
+          - type: number
+            maximum: 2.0
+            minimum: 0.0
+          - type: 'null'
+          title: Temperature
+        top_p:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Top P
+        seed:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Seed
+        stop:
+          anyOf:
+          - type: string
+            maxLength: 256
+            minLength: 1
+          - items:
+              type: string
+              maxLength: 256
+              minLength: 1
+            type: array
+            maxItems: 16
+          - type: 'null'
+          title: Stop
+        messages:
+          items:
+            $ref: '#/components/schemas/Message'
+          type: array
+          minItems: 1
+          title: Messages
+        max_completion_tokens:
+          anyOf:
+          - type: integer
+            minimum: 1.0
+          - type: 'null'
+          title: Max Completion Tokens
+        stream:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Stream
+        stream_options:
+          anyOf:
+          - $ref: '#/components/schemas/StreamOptions'
+          - type: 'null'
+      additionalProperties: true
+      type: object
+      required:
+      - messages
+      title: ChatRequest
+      description: OpenAI's chat completion request. Unknown keys are ignored. With
+        --upstream, any body is relayed as it is.
+    DetectRequest:
+      properties:
+        max_tokens:
+          anyOf:
+          - type: integer
+            minimum: 1.0
+          - type: 'null'
+          title: Max Tokens
+          description: The most tokens to generate.
+        temperature:
+          anyOf:
+          - type: number
+            maximum: 2.0
+            minimum: 0.0
+          - type: 'null'
+          title: Temperature
+        top_p:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Top P
+        seed:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Seed
+        stop:
+          anyOf:
+          - type: string
+            maxLength: 256
+            minLength: 1
+          - items:
+              type: string
+              maxLength: 256
+              minLength: 1
+            type: array
+            maxItems: 16
+          - type: 'null'
+          title: Stop
+        question:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Question
+        response:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Response
+        messages:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Message'
+            type: array
+            minItems: 1
+          - type: 'null'
+          title: Messages
+        context:
+          anyOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Context
+          description: Documents that must support each claim.
+        grounding:
+          anyOf:
+          - type: string
+            enum:
+            - auto
+            - strict
+            - 'off'
+          - type: 'null'
+          title: Grounding
+          description: 'auto: documents in the messages judge the claims that they
+            settle. strict: every claim needs their support. off: the model''s knowledge
+            alone.'
+        threshold:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: Threshold
+          description: 'Flag below this. Default: the probe''s own.'
+        sentences:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Sentences
+          description: Add a score for each sentence.
+      additionalProperties: false
+      type: object
+      title: DetectRequest
+      description: A `response` to score, with or without its `question`; a `question`
+        to answer first; or `messages`.
+      examples:
+      - question: Who wrote Moby-Dick?
+        response: Jane Austen.
     Detection:
       properties:
         status:
@@ -528,6 +896,65 @@ components:
       - error
       title: Failure
       description: Stands in a batch's results for an item that could not be scored.
+    GuardrailReply:
+      properties:
+        action:
+          type: string
+          enum:
+          - NONE
+          - BLOCKED
+          - GUARDRAIL_INTERVENED
+          title: Action
+        blocked_reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Blocked Reason
+        texts:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Texts
+          description: The answers, with notices added.
+      type: object
+      required:
+      - action
+      title: GuardrailReply
+    GuardrailRequest:
+      properties:
+        input_type:
+          type: string
+          enum:
+          - request
+          - response
+          title: Input Type
+        texts:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Texts
+        structured_messages:
+          anyOf:
+          - items: {}
+            type: array
+          - type: 'null'
+          title: Structured Messages
+        litellm_call_id:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          title: Litellm Call Id
+      type: object
+      required:
+      - input_type
+      title: GuardrailRequest
+      description: LiteLLM's other fields, such as who the user is, are neither read
+        nor logged.
     Health:
       properties:
         status:
@@ -573,6 +1000,13 @@ components:
         threshold:
           type: number
           title: Threshold
+          description: 'The one in force: --threshold, or else the probe''s own.'
+        on_flag:
+          type: string
+          title: On Flag
+        on_error:
+          type: string
+          title: On Error
         probe_card:
           additionalProperties: true
           type: object
@@ -590,6 +1024,8 @@ components:
       - generate
       - probe
       - threshold
+      - on_flag
+      - on_error
       - probe_card
       - limits
       title: Info
@@ -601,48 +1037,115 @@ components:
           title: Max Body Bytes
           description: The largest request body.
           default: 4000000
+        max_json_values:
+          type: integer
+          minimum: 1.0
+          title: Max Json Values
+          description: The most JSON values in one request body.
+          default: 100000
         max_batch_items:
           type: integer
           minimum: 1.0
           title: Max Batch Items
           description: The most items in one /detect/batch.
           default: 128
+        max_messages:
+          type: integer
+          minimum: 1.0
+          title: Max Messages
+          description: The most messages in one item.
+          default: 2048
+        max_parts:
+          type: integer
+          minimum: 1.0
+          title: Max Parts
+          description: The most content parts in one item's messages.
+          default: 4096
+        max_documents:
+          type: integer
+          minimum: 1.0
+          title: Max Documents
+          description: The most documents in one item's context.
+          default: 1024
         max_characters:
           type: integer
           minimum: 1.0
           title: Max Characters
-          description: The most characters of text in one item.
+          description: The most characters of one item's question, answer or prompt.
           default: 100000
+        max_context_characters:
+          type: integer
+          minimum: 1.0
+          title: Max Context Characters
+          description: The most characters of one item's documents and earlier messages.
+          default: 1000000
         max_input_tokens:
           type: integer
           minimum: 1.0
           title: Max Input Tokens
-          description: The most tokens that the model reads for one item.
+          description: The most tokens of one item's own text.
           default: 4096
+        max_read_tokens:
+          type: integer
+          minimum: 1.0
+          title: Max Read Tokens
+          description: The most tokens that the model reads to score one item, documents
+            included.
+          default: 32768
         max_generated_tokens:
           type: integer
           minimum: 1.0
           title: Max Generated Tokens
           description: The highest max_tokens.
           default: 1024
+        max_reply_bytes:
+          type: integer
+          minimum: 1.0
+          title: Max Reply Bytes
+          description: The largest chat reply from the upstream.
+          default: 64000000
         max_queue:
           type: integer
           minimum: 1.0
           title: Max Queue
           description: The most items waiting or in progress; more get 429.
           default: 256
+        max_queue_bytes:
+          type: integer
+          minimum: 1.0
+          title: Max Queue Bytes
+          description: The most bytes of request bodies held at once; more get 429.
+          default: 256000000
         max_generations:
           type: integer
           minimum: 1.0
           title: Max Generations
           description: The most texts generated at once; others wait.
           default: 4
+        header_timeout:
+          type: number
+          exclusiveMinimum: 0.0
+          title: Header Timeout
+          description: Seconds that a connection has to send its headers.
+          default: 10
         request_timeout:
           type: number
           exclusiveMinimum: 0.0
           title: Request Timeout
           description: Seconds before a request gets 504.
           default: 120
+        upstream_timeout:
+          type: number
+          exclusiveMinimum: 0.0
+          title: Upstream Timeout
+          description: Seconds that the upstream has for a whole reply.
+          default: 600
+        second_opinion_timeout:
+          type: number
+          exclusiveMinimum: 0.0
+          title: Second Opinion Timeout
+          description: Seconds to wait for a second opinion.
+          default: 20
         drain_timeout:
           type: integer
           minimum: 1.0
@@ -653,10 +1156,72 @@ components:
           type: number
           exclusiveMinimum: 0.0
           title: Stall Timeout
-          description: Seconds in one model step before liveness fails.
+          description: Seconds in one model step before the server exits.
           default: 300
       type: object
       title: Limits
+      description: What bounds the cost of a request. An item is one body for /detect,
+        or one answer of a chat.
+    Message:
+      properties:
+        role:
+          type: string
+          enum:
+          - system
+          - developer
+          - user
+          - assistant
+          - tool
+          - function
+          title: Role
+        content:
+          anyOf:
+          - type: string
+          - items:
+              $ref: '#/components/schemas/Part'
+            type: array
+          - type: 'null'
+          title: Content
+        tool_calls:
+          anyOf:
+          - items: {}
+            type: array
+          - type: 'null'
+          title: Tool Calls
+        function_call:
+          title: Function Call
+      type: object
+      required:
+      - role
+      title: Message
+      description: One turn, in OpenAI's shape. Other keys are ignored.
+    Part:
+      properties:
+        type:
+          type: string
+          title: Type
+        text:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Text
+      type: object
+      required:
+      - type
+      title: Part
+    ResponsesReply:
+      properties:
+        detection:
+          anyOf:
+          - $ref: '#/components/schemas/Detection'
+          - $ref: '#/components/schemas/Unscored'
+          title: Detection
+      additionalProperties: true
+      type: object
+      required:
+      - detection
+      title: ResponsesReply
+      description: OpenAI's response. In a stream, the last event holds it.
     SentenceScore:
       properties:
         start:
@@ -733,6 +1298,15 @@ components:
       title: SentenceScore
       description: The verdict on `response[start:end]`. Offsets count Unicode code
         points.
+    StreamOptions:
+      properties:
+        include_usage:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Include Usage
+      type: object
+      title: StreamOptions
     Timing:
       properties:
         queue:
@@ -750,269 +1324,30 @@ components:
       type: object
       title: Timing
       description: Milliseconds spent waiting, generating and scoring.
-    BatchRequest:
-      additionalProperties: false
+    Unscored:
       properties:
-        items:
-          items:
-            title: A DetectRequest, or else a failure
-          title: Items
-          type: array
-      required:
-      - items
-      title: BatchRequest
-      type: object
-    ChatRequest:
-      additionalProperties: true
-      description: OpenAI's chat completion request. Unknown keys are ignored.
-      properties:
-        max_tokens:
-          anyOf:
-          - minimum: 1
-            type: integer
-          - type: 'null'
-          default: null
-          description: The most tokens to generate.
-          title: Max Tokens
-        temperature:
-          anyOf:
-          - maximum: 2
-            minimum: 0
-            type: number
-          - type: 'null'
-          default: null
-          title: Temperature
-        top_p:
-          anyOf:
-          - exclusiveMinimum: 0
-            maximum: 1
-            type: number
-          - type: 'null'
-          default: null
-          title: Top P
-        seed:
-          anyOf:
-          - type: integer
-          - type: 'null'
-          default: null
-          title: Seed
-        stop:
-          anyOf:
-          - maxLength: 256
-            minLength: 1
-            type: string
-          - items:
-              maxLength: 256
-              minLength: 1
-              type: string
-            maxItems: 16
-            type: array
-          - type: 'null'
-          default: null
-          title: Stop
-        messages:
-          items:
-            $ref: '#/components/schemas/Message'
-          minItems: 1
-          title: Messages
-          type: array
-        max_completion_tokens:
-          anyOf:
-          - minimum: 1
-            type: integer
-          - type: 'null'
-          default: null
-          title: Max Completion Tokens
-        stream:
-          anyOf:
-          - type: boolean
-          - type: 'null'
-          default: null
-          title: Stream
-        stream_options:
-          anyOf:
-          - $ref: '#/components/schemas/StreamOptions'
-          - type: 'null'
-          default: null
-      required:
-      - messages
-      title: ChatRequest
-      type: object
-    DetectRequest:
-      additionalProperties: false
-      description: A `response` to score, with or without its `question`; a `question`
-        to answer first; or `messages`.
-      examples:
-      - question: Who wrote Moby-Dick?
-        response: Jane Austen.
-      properties:
-        max_tokens:
-          anyOf:
-          - minimum: 1
-            type: integer
-          - type: 'null'
-          default: null
-          description: The most tokens to generate.
-          title: Max Tokens
-        temperature:
-          anyOf:
-          - maximum: 2
-            minimum: 0
-            type: number
-          - type: 'null'
-          default: null
-          title: Temperature
-        top_p:
-          anyOf:
-          - exclusiveMinimum: 0
-            maximum: 1
-            type: number
-          - type: 'null'
-          default: null
-          title: Top P
-        seed:
-          anyOf:
-          - type: integer
-          - type: 'null'
-          default: null
-          title: Seed
-        stop:
-          anyOf:
-          - maxLength: 256
-            minLength: 1
-            type: string
-          - items:
-              maxLength: 256
-              minLength: 1
-              type: string
-            maxItems: 16
-            type: array
-          - type: 'null'
-          default: null
-          title: Stop
-        question:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
-          title: Question
-        response:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
-          title: Response
-        messages:
-          anyOf:
-          - items:
-              $ref: '#/components/schemas/Message'
-            minItems: 1
-            type: array
-          - type: 'null'
-          default: null
-          title: Messages
-        context:
-          anyOf:
-          - type: string
-          - items:
-              type: string
-            type: array
-          - type: 'null'
-          default: null
-          description: Documents that must support each claim.
-          title: Context
-        grounding:
-          anyOf:
-          - enum:
-            - auto
-            - strict
-            - 'off'
-            type: string
-          - type: 'null'
-          default: null
-          description: 'auto: documents in the messages judge the claims that they
-            settle. strict: every claim needs their support. off: the model''s knowledge
-            alone.'
-          title: Grounding
-        threshold:
-          anyOf:
-          - maximum: 1
-            minimum: 0
-            type: number
-          - type: 'null'
-          default: null
-          description: 'Flag below this. Default: the probe''s own.'
-          title: Threshold
-        sentences:
-          anyOf:
-          - type: boolean
-          - type: 'null'
-          default: null
-          description: Add a score for each sentence.
-          title: Sentences
-      title: DetectRequest
-      type: object
-    Message:
-      description: One turn, in OpenAI's shape. Other keys are ignored.
-      properties:
-        role:
-          enum:
-          - system
-          - developer
-          - user
-          - assistant
-          - tool
-          - function
-          title: Role
+        status:
           type: string
-        content:
-          anyOf:
-          - type: string
-          - items:
-              $ref: '#/components/schemas/Part'
-            type: array
-          - type: 'null'
-          default: null
-          title: Content
-        tool_calls:
-          anyOf:
-          - items: {}
-            type: array
-          - type: 'null'
-          default: null
-          title: Tool Calls
-        function_call:
-          default: null
-          title: Function Call
+          const: unscored
+          title: Status
+          default: unscored
+        factuality:
+          type: 'null'
+          title: Factuality
+        flagged:
+          type: 'null'
+          title: Flagged
+        verdict:
+          type: 'null'
+          title: Verdict
+        error:
+          $ref: '#/components/schemas/ErrorDetail'
+      type: object
       required:
-      - role
-      title: Message
-      type: object
-    Part:
-      properties:
-        type:
-          title: Type
-          type: string
-        text:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
-          title: Text
-      required:
-      - type
-      title: Part
-      type: object
-    StreamOptions:
-      properties:
-        include_usage:
-          anyOf:
-          - type: boolean
-          - type: 'null'
-          default: null
-          title: Include Usage
-      title: StreamOptions
-      type: object
+      - error
+      title: Unscored
+      description: Stands in place of the detection of a chat's answer that could
+        not be scored.
   securitySchemes:
     bearer:
       type: http

@@ -11,6 +11,7 @@ from statistics import median
 import numpy as np
 import typer
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from benchmarks.harness import Item, Server, real_items, running
 
@@ -18,13 +19,27 @@ QUEUE = 32
 OVERLOAD_ROUNDS = 9
 
 
+def _samples(server: Server, name: str) -> list[Sample]:
+    families = text_string_to_metric_families(server.ask(None, "/metrics").body)
+    return [sample for family in families for sample in family.samples if sample.name == f"pinose_{name}"]
+
+
+def metric(server: Server, name: str) -> float:
+    return sum(sample.value for sample in _samples(server, name))
+
+
+def open_request(server: Server, path: str, item: Item) -> socket.socket:
+    """Sends a request and does not read its reply. Closing the socket abandons it."""
+    body = json.dumps(item).encode()
+    connection = socket.create_connection(("127.0.0.1", server.port))
+    connection.sendall(f"POST {path} HTTP/1.1\r\nhost: x\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body)
+    return connection
+
+
 def _answered(server: Server) -> Counter[int]:
-    counts = Counter[int]()
-    for family in text_string_to_metric_families(server.ask(None, "/metrics").body):
-        for sample in family.samples:
-            if sample.name == "pinose_requests_total" and sample.labels["route"] == "/detect":
-                counts[int(sample.labels["status"])] = int(sample.value)
-    return counts
+    """The server's own count of /detect's replies, by status."""
+    samples = [sample for sample in _samples(server, "requests_total") if sample.labels["route"] == "/detect"]
+    return Counter({int(sample.labels["status"]): int(sample.value) for sample in samples})
 
 
 def _overload(server: Server, items: list[Item], seconds: float) -> dict[str, float]:
@@ -32,17 +47,19 @@ def _overload(server: Server, items: list[Item], seconds: float) -> dict[str, fl
     peaks, sustained, health, refusals = [], [], [], []
     for _ in range(OVERLOAD_ROUNDS):
         peak = server.load(items[: 8 * QUEUE], QUEUE)[1]
-        began, sent = time.perf_counter(), []
+        rate = 2 * peak
+        sent = []
+        began = time.perf_counter()
         with ThreadPoolExecutor(3 * QUEUE) as pool:
-            for at, item in enumerate(islice(cycle(items[: 8 * QUEUE]), int(2 * peak * seconds))):
-                time.sleep(max(0.0, began + at / (2 * peak) - time.perf_counter()))
+            for number, item in enumerate(islice(cycle(items[: 8 * QUEUE]), int(rate * seconds))):
+                time.sleep(max(0.0, began + number / rate - time.perf_counter()))
                 sent.append(pool.submit(server.ask, item))
-                if at % 20 == 0:
+                if number % 20 == 0:
                     health.append(server.ask(None, "/healthz").milliseconds)
-        replies = [one.result() for one in sent]
+        replies = [request.result() for request in sent]
         peaks.append(peak)
-        sustained.append(sum(one.status == 200 for one in replies) / (time.perf_counter() - began))
-        refusals += [one.milliseconds for one in replies if one.status == 429]
+        sustained.append(sum(reply.status == 200 for reply in replies) / (time.perf_counter() - began))
+        refusals += [reply.milliseconds for reply in replies if reply.status == 429]
     shares = np.divide(sustained, peaks)
     return {
         "peak a second": median(peaks),
@@ -53,37 +70,28 @@ def _overload(server: Server, items: list[Item], seconds: float) -> dict[str, fl
     }
 
 
-def _refusals(server: Server) -> dict[str, float]:
-    """The slowest kinds: over the character limit, and under it but over the token limit."""
-    before = server.gigabytes()
-    figures = {}
-    for name, characters in (("too many characters", 3_000_000), ("too many tokens", 99_000)):
-        replies = [server.ask({"response": "word " * (characters // 5)}) for _ in range(20)]
-        figures[f"{name}, refused of 20"] = float(sum(one.status == 422 for one in replies))
-        figures[f"{name}, median ms"] = median(one.milliseconds for one in replies)
-    return figures | {"growth in GB": server.gigabytes() - before}
-
-
 def _soak(server: Server, items: list[Item], requests: int) -> dict[str, object]:
-    def send(at: int) -> int:
-        if at % 10:
-            return server.ask(items[at % len(items)]).status
-        body = json.dumps({"question": items[at % len(items)]["question"]}).encode()
-        with socket.create_connection(("127.0.0.1", server.port)) as connection:
-            connection.sendall(b"POST /detect HTTP/1.1\r\nhost: x\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
+    """Every tenth request starts a generation and leaves."""
+
+    def send(number: int) -> int:
+        item = items[number % len(items)]
+        if number % 10:
+            return server.ask(item).status
+        with open_request(server, "/detect", {"question": item["question"]}):
             time.sleep(0.02)
         return 499
 
     with ThreadPoolExecutor(QUEUE // 2) as pool:
         list(pool.map(send, range(300)))
         time.sleep(1)
-        memory, counted = server.gigabytes(), _answered(server)
-        ours = Counter(pool.map(send, range(requests)))
+        memory_before = server.gigabytes()
+        answered_before = _answered(server)
+        statuses = Counter(pool.map(send, range(requests)))
     time.sleep(1)
     return {
-        "the client counted": ours,
-        "the server counted": _answered(server) - counted,
-        "GB before": memory,
+        "the client counted": statuses,
+        "the server counted": _answered(server) - answered_before,
+        "GB before": memory_before,
         "GB after": server.gigabytes(),
     }
 
@@ -92,7 +100,7 @@ def main(probe: str = "smollm2-135m", requests: int = 10_000, overload_seconds: 
     items = [item for item in real_items() if len(item["question"] + item["response"]) < 80]
     with running("pinose", "serve", "--port", "0", "--probe", probe, "--max-queue", str(QUEUE)) as server:
         if overload_seconds:
-            print(json.dumps(_overload(server, items, overload_seconds) | _refusals(server), indent=2), flush=True)
+            print(json.dumps(_overload(server, items, overload_seconds), indent=2), flush=True)
         if requests:
             print(json.dumps(_soak(server, items, requests), indent=2))
 

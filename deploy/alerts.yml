@@ -10,11 +10,11 @@ groups:
         expr: pinose_ready == 0
         for: 10m
         labels: {severity: critical}
-        annotations: {summary: "The server is up but takes no work: it is still loading, or its model has stopped."}
+        annotations: {summary: "The server is up but takes no work: it is still loading."}
       - alert: PinoseErrors
         expr: >
-          sum by (instance) (rate(pinose_requests_total{route=~"/detect.*|/v1/.*", status=~"5.."}[5m]))
-          / sum by (instance) (rate(pinose_requests_total{route=~"/detect.*|/v1/.*"}[5m])) > 0.02
+          sum by (instance) (rate(pinose_requests_total{route=~"/detect.*|/v1/.*|/beta/.*", status=~"5.."}[5m]))
+          / sum by (instance) (rate(pinose_requests_total{route=~"/detect.*|/v1/.*|/beta/.*"}[5m])) > 0.02
         for: 5m
         labels: {severity: critical}
         annotations: {summary: More than 2% of requests fail.}
@@ -34,4 +34,31 @@ groups:
         expr: rate(pinose_unscored_total[5m]) > 0
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: Chats are reaching users without a verdict.}
+        annotations: {summary: Chats are getting no verdict.}
+      - alert: PinoseManyFlags
+        expr: >
+          sum by (instance) (rate(pinose_verdicts_total{verdict="likely_false"}[15m]))
+          / sum by (instance) (rate(pinose_verdicts_total[15m])) > 0.4
+          and sum by (instance) (increase(pinose_verdicts_total[15m])) >= 20
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Over 40% of answers are flagged: the model, its documents or the traffic has changed."}
+      - alert: PinoseManyBlocks
+        expr: >
+          sum by (instance) (rate(pinose_actions_total{action="block"}[15m]))
+          / sum by (instance) (rate(pinose_actions_total[15m])) > 0.25
+          and sum by (instance) (increase(pinose_actions_total[15m])) >= 20
+        for: 10m
+        labels: {severity: critical}
+        annotations: {summary: Over a quarter of the answers in chats are withheld from users.}
+      - alert: PinoseSecondOpinionFailing
+        expr: >
+          sum by (instance) (rate(pinose_second_opinion_calls_total{outcome!="ok"}[5m]))
+          / sum by (instance) (rate(pinose_second_opinion_calls_total[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: Most calls for a second opinion fail or are late.}
+      - alert: PinoseAuditRowsLost
+        expr: increase(pinose_audit_rows_total{outcome="lost"}[10m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: The audit log cannot be written. Check its disk.}

@@ -26,15 +26,24 @@ class Asked(BaseModel):
 class Answered(BaseModel):
     answer: str
     checked: bool
+    verdict: str | None
     doubtful: list[str]
 
 
 @app.post("/chat")
 def chat(asked: Asked) -> Answered:
     model = os.environ.get("CHAT_MODEL", "default")
-    reply = llm.chat.completions.create(
-        model=model, messages=[{"role": "user", "content": asked.message}], max_tokens=60
+    messages = [{"role": "user", "content": asked.message}]
+    (choice,) = llm.chat.completions.create(model=model, messages=messages, max_tokens=60).choices
+    detection = choice.model_dump()["detection"]
+
+    # An unscored answer has no text or sentences here, and a blocked one has no text.
+    checked_text = detection.get("response", "")
+    flagged = [sentence for sentence in detection.get("sentences", []) if sentence["flagged"]]
+    doubtful = [checked_text[sentence["start"] : sentence["end"]] for sentence in flagged]
+    return Answered(
+        answer=choice.message.content or "",
+        checked=detection["status"] == "scored",
+        verdict=detection["verdict"],
+        doubtful=[text for text in doubtful if text],
     )
-    answer, detection = reply.choices[0].message.content or "", reply.choices[0].model_dump()["detection"]
-    doubtful = [answer[one["start"] : one["end"]] for one in detection.get("sentences", []) if one["flagged"]]
-    return Answered(answer=answer, checked=detection["status"] == "scored", doubtful=doubtful)

@@ -7,6 +7,7 @@ from ray import serve
 
 from pinose.core.errors import InputError
 from pinose.service.app import create_app
+from pinose.service.listener import check_exposure, resolve
 from pinose.service.scheduler import Scheduler
 from pinose.service.settings import Settings, read_settings
 
@@ -22,22 +23,24 @@ class Replica:
     async def check_health(self) -> None:
         """Ray sends no traffic until the first check passes, and replaces a replica whose check raises."""
         await self._scheduler.loaded.wait()
-        if self._scheduler.state == "failed":
-            raise self._scheduler.load_error or RuntimeError("The model thread has stopped.")
+        if self._scheduler.failure:
+            raise self._scheduler.failure
 
 
 def application(arguments: dict[str, Any]) -> serve.Application:
     """Takes `replicas`, the `gpus` and `cpus` of each, and any setting of `pinose serve`."""
     given = dict(arguments)
     try:
-        replicas, gpus, cpus = (
-            int(given.pop("replicas", 1)),
-            float(given.pop("gpus", 1)),
-            float(given.pop("cpus", 1)),
-        )
+        replicas = int(given.pop("replicas", 1))
+        gpus = float(given.pop("gpus", 1))
+        cpus = float(given.pop("cpus", 1))
     except ValueError:
         raise InputError("replicas, gpus and cpus must be numbers.") from None
     settings = read_settings(**given)
+    if given.keys() & {"host", "port"}:
+        # The port is Serve's and not the application's, and it is fixed by whoever starts Serve first.
+        check_exposure(settings, resolve(settings.host, settings.port)[1][0])
+        serve.start(http_options={"host": settings.host, "port": settings.port})
     deployment = serve.deployment(
         name="pinose",
         num_replicas=replicas,

@@ -1,5 +1,6 @@
-"""The one map from errors to HTTP replies."""
+"""The errors that only a server has, and the one map from errors to HTTP statuses."""
 
+from pydantic import BaseModel
 from starlette.responses import JSONResponse
 
 from pinose.core.errors import InputError, PinoseError
@@ -8,6 +9,18 @@ from pinose.core.result import ErrorDetail
 
 class Unauthorized(PinoseError):
     code = "unauthorized"
+
+
+class UncheckedRoute(PinoseError):
+    code = "unchecked_route"
+
+
+class NotFound(PinoseError):
+    code = "not_found"
+
+
+class MethodNotAllowed(PinoseError):
+    code = "method_not_allowed"
 
 
 class BodyTimeout(PinoseError):
@@ -40,6 +53,9 @@ class DeadlineExceeded(PinoseError):
 
 _STATUSES: dict[type[PinoseError], int] = {
     Unauthorized: 401,
+    UncheckedRoute: 403,
+    NotFound: 404,
+    MethodNotAllowed: 405,
     BodyTimeout: 408,
     BodyTooLarge: 413,
     InputError: 422,
@@ -52,21 +68,34 @@ _STATUSES: dict[type[PinoseError], int] = {
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "5"}}
 
 
-def detail(error: PinoseError) -> ErrorDetail:
+class ErrorReply(BaseModel):
+    error: ErrorDetail
+
+
+def detail_of(error: PinoseError) -> ErrorDetail:
     return ErrorDetail(code=error.code, message=str(error))
 
 
 def status_of(error: PinoseError) -> int:
-    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return status
+    return 500
 
 
-def openai_error(status: int, error: ErrorDetail) -> dict[str, object]:
-    kind = "invalid_request_error" if status < 500 else "server_error"
-    return {"error": {**error.model_dump(), "type": kind, "param": None}}
+def error_reply(error: PinoseError, status: int | None = None) -> JSONResponse:
+    """The error in PiNose's own shape, with its usual status unless another is given."""
+    status = status or status_of(error)
+    return JSONResponse(ErrorReply(error=detail_of(error)).model_dump(), status, _HEADERS.get(status))
 
 
-def error_reply(path: str, status: int, error: ErrorDetail) -> JSONResponse:
-    """Under /v1, errors have OpenAI's shape, and bad input is a 400."""
-    if path.startswith("/v1/"):
-        return JSONResponse(openai_error(status, error), 400 if status == 422 else status, _HEADERS.get(status))
-    return JSONResponse({"error": error.model_dump()}, status, _HEADERS.get(status))
+def openai_error(error: PinoseError) -> dict[str, object]:
+    """The body that OpenAI's clients expect of an error."""
+    kind = "invalid_request_error" if status_of(error) < 500 else "server_error"
+    return {"error": {**detail_of(error).model_dump(), "type": kind, "param": None}}
+
+
+def openai_error_reply(error: PinoseError) -> JSONResponse:
+    """The error in OpenAI's shape, where bad input is a 400."""
+    status = 400 if isinstance(error, InputError) else status_of(error)
+    return JSONResponse(openai_error(error), status, _HEADERS.get(status))

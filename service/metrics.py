@@ -1,10 +1,14 @@
 """What Prometheus scrapes. docs/operations.md says what each series means."""
 
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
-from pinose.core.result import Detection
+from pinose.core.result import Detection, Verdict
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.events import StepCounts
 
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 
 
 class Metrics:
@@ -14,6 +18,13 @@ class Metrics:
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"pinose_{name}", meaning, labels, registry=registry)
+
+        def counter_by(name: str, meaning: str, label: str, values: tuple[str, ...]) -> Counter:
+            """Starts each series at 0: one that first appears at 1 shows no increase, so alerts would miss it."""
+            family = counter(name, meaning, label)
+            for value in values:
+                family.labels(value)
+            return family
 
         def histogram(name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
             return Histogram(f"pinose_{name}", meaning, labels, registry=registry, buckets=buckets)
@@ -25,26 +36,65 @@ class Metrics:
         self.duration = histogram("request_duration_seconds", "From first byte to last.", _SECONDS, "route")
         self.stage = histogram("stage_duration_seconds", "An item's time in each stage.", _SECONDS, "stage")
         self.batch_size = histogram("batch_size", "Items scored together.", (1, 2, 4, 8, 16, 32, 64, 128))
-        self.factuality = histogram("factuality", "Scores given.", tuple(n / 10 for n in range(1, 11)))
-        self.tokens = counter("tokens", "Tokens scored or generated.", "kind")
-        self.flagged = counter("flagged", "Responses below their threshold.")
-        self.skipped = counter("skipped", "Responses with nothing to check.", "reason")
-        self.dropped = counter("dropped", "Items refused or given up.", "reason")
-        self.unscored = counter("unscored", "Upstream replies relayed without a verdict.")
+        self.tokens = counter("tokens", "Tokens scored, read as a prompt, or generated.", "kind")
+        self.dropped = counter_by(
+            "dropped", "Items refused or given up.", "reason", ("overloaded", "deadline_exceeded", "client_left")
+        )
         self.queue_depth = gauge("queue_depth", "Items admitted and not yet answered.")
+        self.queue_bytes = gauge("queue_bytes", "Bytes of request bodies that are held.")
         self.generations = gauge("active_generations", "Texts being generated.")
         self.ready = gauge("ready", "1 while the server takes work.")
         self.model = Info("pinose_model", "What is loaded.", registry=registry)
-        # A series that first appears at 1 shows no increase, so alerts would miss the first event.
-        for reason in ("overloaded", "deadline_exceeded", "client_left"):
-            self.dropped.labels(reason)
 
-    def record(self, detection: Detection) -> None:
+        self.factuality = histogram("factuality", "Scores given.", tuple(tenths / 10 for tenths in range(1, 11)))
+        self.verdicts = counter("verdicts", "Responses scored.", "verdict", "basis")
+        for verdict in get_args(Verdict):
+            self.verdicts.labels(verdict, "knowledge")
+        self.flagged = counter("flagged", "Responses below their threshold.")
+        self.skipped = counter("skipped", "Responses with nothing to check.", "reason")
+
+        self.unscored = counter("unscored", "Chat answers that got no verdict.")
+        self.actions = counter_by(
+            "actions", "What was done with chat answers.", "action", ("allow", "report", "annotate", "block")
+        )
+        self.second_opinion_calls = counter_by(
+            "second_opinion_calls", "Extra answers asked of the upstream.", "outcome", ("ok", "failed", "late")
+        )
+        self.second_opinion_tokens = counter_by(
+            "second_opinion_tokens", "Their tokens, as the upstream counts them.", "kind", ("prompt", "completion")
+        )
+        self.audit_rows = counter_by("audit_rows", "Rows for the audit log.", "outcome", ("written", "lost"))
+        self.litellm_misses = counter("litellm_question_misses", "Answers from LiteLLM whose question was not known.")
+
+    def record_model(self, engine: Engine) -> None:
+        backbone = engine.backbone
+        self.model.info(
+            {
+                "model": backbone.name,
+                "revision": backbone.revision or "",
+                "probe": engine.probe.name,
+                "device": str(backbone.device),
+                "precision": backbone.precision,
+            }
+        )
+
+    def record_step(self, step: StepCounts) -> None:
+        if step.scored_requests:
+            self.batch_size.observe(step.scored_requests)
+        self.tokens.labels("scored").inc(step.scored_tokens)
+        self.tokens.labels("prompt").inc(step.prompt_tokens)
+        self.tokens.labels("generated").inc(step.generated_tokens)
+
+    def record_timing(self, detection: Detection) -> None:
         for stage, milliseconds in detection.timing_ms:
             if stage != "generate" or detection.generated:
                 self.stage.labels(stage).observe(milliseconds / 1000)
+
+    def record_verdict(self, detection: Detection) -> None:
+        """Counts a detection in its final form, which is after any second opinion."""
         if detection.factuality is None:
             self.skipped.labels(detection.skip_reason).inc()
-        else:
-            self.factuality.observe(detection.factuality)
-            self.flagged.inc(bool(detection.flagged))
+            return
+        self.factuality.observe(detection.factuality)
+        self.verdicts.labels(detection.verdict, detection.basis).inc()
+        self.flagged.inc(bool(detection.flagged))

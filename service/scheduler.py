@@ -1,56 +1,80 @@
-"""Between the event loop and the one thread that owns the model: admission, deadlines and health."""
+"""The event loop's side of the model: the bounded queue, deadlines and health."""
 
 import asyncio
 import contextlib
-import dataclasses
 import logging
-import queue
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from pinose.core.errors import ModelError, PinoseError, TooLongError, first_line
+from pinose.core.errors import ModelError, PinoseError
 from pinose.core.request import DetectRequest
-from pinose.models.engine.detector import load_engine, warm_up
-from pinose.models.engine.job import Engine
+from pinose.core.result import Detection
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.events import Done, Failed, SentenceDone, Text
+from pinose.models.engine.limits import Limits
+from pinose.models.engine.loading import load_engine
 from pinose.service.errors import ClientLeft, DeadlineExceeded, NotReady, Overloaded
 from pinose.service.metrics import Metrics
+from pinose.service.model_thread import Events, ModelThread
 from pinose.service.settings import Settings
-from pinose.service.worker import Done, Outcome, Ticket, Worker
 
 log = logging.getLogger(__name__)
 
+STOPPED = "The model has stopped, and the server needs a restart."
+
 State = Literal["loading", "ready", "draining", "failed"]
+Outcome = Done | PinoseError
+Progress = Text | SentenceDone
+
+
+@dataclass(eq=False)
+class Ticket:
+    """An item's place in the queue."""
+
+    outcome: asyncio.Future[Outcome]
+    on_progress: Callable[[Progress], None] | None = None
+    deadline: asyncio.TimerHandle | None = None
+
+    async def done(self) -> Done:
+        """Waits for the item's result, or raises its error."""
+        outcome = await self.outcome
+        if isinstance(outcome, PinoseError):
+            raise outcome
+        return outcome
 
 
 class Scheduler:
-    """Only `_run` and `_soon` are the model thread's. Everything else belongs to the event loop."""
+    """Admits items, hands them to the model thread, and settles each exactly once. Use it on the event loop only."""
 
     def __init__(self, settings: Settings, load: Callable[[], Engine] | None = None) -> None:
-        self.settings, self.metrics = settings, Metrics()
+        self.settings = settings
+        self.metrics = Metrics()
         self.state: State = "loading"
         self.engine: Engine | None = None
-        self.load_error: PinoseError | None = None
+        self.failure: PinoseError | None = None
         self.loaded = asyncio.Event()
         """Set when loading ends, well or not."""
-        self._load = load or self._load_from_settings
-        self._inbox: queue.SimpleQueue[Sequence[Ticket] | None] = queue.SimpleQueue()
-        self._waiting: dict[Ticket, asyncio.Future[Outcome]] = {}
-        self._turn_began: float | None = None
-        self._thread = threading.Thread(target=self._run, name="pinose-model", daemon=True)
-        self.metrics.queue_depth.set_function(lambda: len(self._waiting))
+        self.failed = asyncio.Event()
+        self.drain_expired = asyncio.Event()
+        """Set when the requests that are left after a drain must be answered at once."""
+        self._tickets: set[Ticket] = set()
+        self.thread = ModelThread(
+            partial(self._load_with_limits, load),
+            self.metrics,
+            on_loaded=partial(self._call_on_loop, self._on_loaded),
+            on_events=partial(self._call_on_loop, self._on_events),
+            on_failure=partial(self._call_on_loop, self._fail),
+        )
+        self.metrics.queue_depth.set_function(lambda: len(self._tickets))
         self.metrics.ready.set_function(lambda: self.state == "ready")
-
-    def _load_from_settings(self) -> Engine:
-        given = self.settings
-        return load_engine(given.probe, given.model, given.device, given.precision, not given.no_generate)
 
     def start(self) -> None:
         """Returns at once, so that the port answers while the model loads."""
         self._loop = asyncio.get_running_loop()
-        self._thread.start()
-        self._watchdog = asyncio.create_task(self._watch())
+        self.thread.start()
+        self._watchdog = asyncio.create_task(self._watch_for_stall())
 
     def drain(self) -> None:
         if self.state != "failed":
@@ -59,119 +83,138 @@ class Scheduler:
     def stop(self) -> None:
         self.drain()
         self._watchdog.cancel()
-        self._inbox.put(None)
-
-    def _run(self) -> None:
-        limits = self.settings
-        try:
-            engine = self._load()
-            warm_up(engine)
-        except Exception as error:  # Whoever started the server reports it and exits.
-            known = error if isinstance(error, PinoseError) else ModelError(f"Cannot start: {first_line(error)}")
-            self._soon(self._on_loaded, known)
-            return
-        engine = dataclasses.replace(
-            engine, max_input_tokens=limits.max_input_tokens, max_generated_tokens=limits.max_generated_tokens
-        )
-        self._soon(self._on_loaded, engine)
-        worker = Worker(engine, self.metrics, limits.max_generations)
-        while True:
-            while not (worker.busy and self._inbox.empty()):
-                if (tickets := self._inbox.get()) is None:
-                    return
-                for ticket in tickets:
-                    worker.add(ticket)
-            self._turn_began = time.monotonic()
-            worker.turn()
-            self._turn_began = None
-
-    def _soon(self, callback: Callable[..., object], *arguments: object) -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
-            self._loop.call_soon_threadsafe(callback, *arguments)
-
-    def _on_loaded(self, loaded: Engine | PinoseError) -> None:
-        if isinstance(loaded, PinoseError):
-            self.state, self.load_error = "failed", loaded
-        else:
-            self.engine, model = loaded, loaded.backbone
-            facts = {"model": model.name, "revision": model.revision or "", "probe": loaded.probe.name}
-            self.metrics.model.info({**facts, "device": str(model.device), "precision": model.precision})
-            if self.state == "loading":
-                self.state = "ready"
-        self.loaded.set()
-
-    async def _watch(self) -> None:
-        await self.loaded.wait()
-        while self.state != "failed":
-            await asyncio.sleep(min(0.5, self.settings.stall_timeout / 2))
-            began = self._turn_began
-            stuck = began is not None and time.monotonic() - began > self.settings.stall_timeout
-            if stuck or not self._thread.is_alive():
-                log.critical("The model thread %s.", "is stuck" if stuck else "has died")
-                self.state = "failed"
-                for ticket in list(self._waiting):
-                    self._settle(ticket, NotReady("The model has stopped, and the server needs a restart."))
-
-    def _settle(self, ticket: Ticket, outcome: Outcome) -> None:
-        if (future := self._waiting.pop(ticket, None)) is None:
-            return
-        ticket.abandoned = True
-        if isinstance(outcome, Done):
-            self.metrics.record(outcome.detection)
-        elif isinstance(outcome, ClientLeft | DeadlineExceeded):
-            self.metrics.dropped.labels(outcome.code).inc()
-        if not future.done():
-            future.set_result(outcome)
+        self.thread.stop()
 
     def ready_engine(self) -> Engine:
+        """The engine, for reading what is loaded. Raises `NotReady` unless the server is taking work."""
         if self.state != "ready" or self.engine is None:
             raise NotReady(f"The server is not taking work: its state is '{self.state}'.")
         return self.engine
 
-    def check_size(self, request: DetectRequest) -> DetectRequest:
-        """Characters are capped before tokens, because tokenising a huge text is itself slow."""
-        if request.characters > (limit := self.settings.max_characters):
-            raise TooLongError(
-                f"The text has {request.characters} characters, and the limit is {limit} (--max-characters)."
-            )
-        return request
-
     def check_room(self, items: int) -> None:
-        if len(self._waiting) + items > self.settings.max_queue:
+        if len(self._tickets) + items > self.settings.max_queue:
             self.metrics.dropped.labels(Overloaded.code).inc(items)
             raise Overloaded(f"The queue is full at {self.settings.max_queue} items (--max-queue).")
 
-    @contextlib.contextmanager
-    def submit(
-        self, requests: Sequence[DetectRequest], on_text: Callable[[str], None] | None = None
-    ) -> Iterator[list[asyncio.Future[Outcome]]]:
-        """Admit all of these or none. Whatever is unfinished when the block ends is dropped."""
+    def submit(self, requests: Sequence[DetectRequest], growing: bool = False) -> list[Ticket]:
+        """Admits all of these or none, and starts their deadline. Call `abandon` on each ticket afterwards."""
         # A relayed chat that began before a drain still gets its verdict.
         if not (self.state == "draining" and self.engine and self.settings.upstream):
             self.ready_engine()
         self.check_room(len(requests))
-        relay = (lambda text: self._soon(on_text, text)) if on_text else None
-        tickets = [Ticket(one, lambda *result: self._soon(self._settle, *result), relay) for one in requests]
-        futures: list[asyncio.Future[Outcome]] = [self._loop.create_future() for _ in tickets]
-        self._waiting.update(zip(tickets, futures, strict=True))
-        self._inbox.put(tickets)
+        tickets = self._admit(requests, growing)
+        for ticket in tickets:
+            self._start_deadline(ticket)
+        return tickets
 
-        def give_up(error: PinoseError) -> None:
-            for ticket in tickets:
-                self._settle(ticket, error)
+    async def detect(self, request: DetectRequest) -> Detection:
+        (ticket,) = self.submit([request])
+        try:
+            return (await ticket.done()).detection
+        finally:
+            self.abandon(ticket)
 
+    def follow(self, request: DetectRequest) -> Ticket | None:
+        """Admits an answer that is still being written elsewhere, to `extend` and then `finish`.
+
+        Such a ticket is idle for most of its life, so there is none once the queue is half full.
+        """
+        if self.state != "ready" or len(self._tickets) >= self.settings.max_queue // 2:
+            return None
+        return self._admit([request], growing=True)[0]
+
+    def extend(self, ticket: Ticket, text: str) -> None:
+        self.thread.extend(ticket, text)
+
+    def finish(self, ticket: Ticket, request: DetectRequest) -> None:
+        """Gives a followed answer's final form, and starts its deadline."""
+        self.thread.finish(ticket, self._with_threshold(request))
+        self._start_deadline(ticket)
+
+    def abandon(self, ticket: Ticket, reason: PinoseError | None = None) -> None:
+        """Stops the item's work at the model's next step. Does nothing if the item has ended."""
+        if ticket in self._tickets:
+            self.thread.cancel(ticket)
+            self._settle(ticket, reason or ClientLeft("The client left."))
+
+    def _admit(self, requests: Sequence[DetectRequest], growing: bool) -> list[Ticket]:
+        admitted = {Ticket(self._loop.create_future()): self._with_threshold(request) for request in requests}
+        self._tickets.update(admitted)
+        self.thread.add(list(admitted.items()), growing)
+        return list(admitted)
+
+    def _with_threshold(self, request: DetectRequest) -> DetectRequest:
+        if request.threshold is None and self.settings.threshold is not None:
+            return request.model_copy(update={"threshold": self.settings.threshold})
+        return request
+
+    def _start_deadline(self, ticket: Ticket) -> None:
         seconds = self.settings.request_timeout
         late = DeadlineExceeded(f"The request was not finished within {seconds:g} s (--request-timeout).")
-        timer = self._loop.call_later(seconds, give_up, late)
-        try:
-            yield futures
-        finally:
-            timer.cancel()
-            give_up(ClientLeft("The client left."))
+        ticket.deadline = self._loop.call_later(seconds, self.abandon, ticket, late)
 
-    async def detect(self, request: DetectRequest, on_text: Callable[[str], None] | None = None) -> Done:
-        with self.submit([self.check_size(request)], on_text) as (future,):
-            outcome = await future
-        if isinstance(outcome, PinoseError):
-            raise outcome
-        return outcome
+    def _settle(self, ticket: Ticket, outcome: Outcome) -> None:
+        self._tickets.remove(ticket)
+        if ticket.deadline:
+            ticket.deadline.cancel()
+        if isinstance(outcome, Done):
+            self.metrics.record_timing(outcome.detection)
+        elif isinstance(outcome, ClientLeft | DeadlineExceeded):
+            self.metrics.dropped.labels(outcome.code).inc()
+        if not ticket.outcome.done():  # A waiter that is cancelled cancels the future too.
+            ticket.outcome.set_result(outcome)
+
+    def _load_with_limits(self, load: Callable[[], Engine] | None) -> Engine:
+        """Runs on the model thread."""
+        settings = self.settings
+        if load:
+            engine = load()
+        else:
+            generate = not settings.no_generate
+            engine = load_engine(settings.probe, settings.model, settings.device, settings.precision, generate)
+        limits = Limits(
+            max_input_tokens=settings.max_input_tokens,
+            max_generated_tokens=settings.max_generated_tokens,
+            max_generations=settings.max_generations,
+            max_read_tokens=settings.max_read_tokens,
+        )
+        return Engine(engine.backbone, engine.probe, limits)
+
+    def _call_on_loop(self, callback: Callable[..., object], *arguments: object) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+            self._loop.call_soon_threadsafe(callback, *arguments)
+
+    def _on_loaded(self, engine: Engine) -> None:
+        self.engine = engine
+        self.metrics.record_model(engine)
+        if self.state == "loading":
+            self.state = "ready"
+        self.loaded.set()
+
+    def _on_events(self, events: Events) -> None:
+        for ticket, event in events:
+            assert isinstance(ticket, Ticket)
+            if ticket not in self._tickets:
+                continue
+            if isinstance(event, Done):
+                self._settle(ticket, event)
+            elif isinstance(event, Failed):
+                self._settle(ticket, event.error)
+            elif ticket.on_progress:
+                ticket.on_progress(event)
+
+    def _fail(self, error: PinoseError) -> None:
+        self.state = "failed"
+        self.failure = error
+        for ticket in list(self._tickets):
+            self.abandon(ticket, NotReady(STOPPED))
+        self.loaded.set()
+        self.failed.set()
+
+    async def _watch_for_stall(self) -> None:
+        seconds = self.settings.stall_timeout
+        while self.thread.seconds_in_step <= seconds:
+            await asyncio.sleep(min(0.5, seconds / 2))
+        if self.state != "failed":
+            log.critical("The model thread is stuck.")
+            self._fail(ModelError(f"One step of the model took over {seconds:g} s (--stall-timeout)."))

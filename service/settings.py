@@ -1,46 +1,105 @@
 """The server's settings. Each is a flag of `pinose serve`, and a variable: PINOSE_ and its name."""
 
+from pathlib import Path
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pinose.core.errors import InputError
+from pinose.core.request import DEFAULT_PROBE
+
+DEFAULT_PORT = 8000
+BLOCK_MESSAGE = "This answer was withheld because it did not pass a check of its facts."
 
 
 class Limits(BaseModel):
+    """What bounds the cost of a request. An item is one body for /detect, or one answer of a chat."""
+
     max_body_bytes: int = Field(default=4_000_000, ge=1, description="The largest request body.")
+    max_json_values: int = Field(default=100_000, ge=1, description="The most JSON values in one request body.")
     max_batch_items: int = Field(default=128, ge=1, description="The most items in one /detect/batch.")
-    max_characters: int = Field(default=100_000, ge=1, description="The most characters of text in one item.")
-    max_input_tokens: int = Field(default=4096, ge=1, description="The most tokens that the model reads for one item.")
+    max_messages: int = Field(default=2048, ge=1, description="The most messages in one item.")
+    max_parts: int = Field(default=4096, ge=1, description="The most content parts in one item's messages.")
+    max_documents: int = Field(default=1024, ge=1, description="The most documents in one item's context.")
+    max_characters: int = Field(
+        default=100_000, ge=1, description="The most characters of one item's question, answer or prompt."
+    )
+    max_context_characters: int = Field(
+        default=1_000_000, ge=1, description="The most characters of one item's documents and earlier messages."
+    )
+    max_input_tokens: int = Field(default=4096, ge=1, description="The most tokens of one item's own text.")
+    max_read_tokens: int = Field(
+        default=32_768, ge=1, description="The most tokens that the model reads to score one item, documents included."
+    )
     max_generated_tokens: int = Field(default=1024, ge=1, description="The highest max_tokens.")
+    max_reply_bytes: int = Field(default=64_000_000, ge=1, description="The largest chat reply from the upstream.")
     max_queue: int = Field(default=256, ge=1, description="The most items waiting or in progress; more get 429.")
+    max_queue_bytes: int = Field(
+        default=256_000_000, ge=1, description="The most bytes of request bodies held at once; more get 429."
+    )
     max_generations: int = Field(default=4, ge=1, description="The most texts generated at once; others wait.")
+    header_timeout: float = Field(default=10, gt=0, description="Seconds that a connection has to send its headers.")
     request_timeout: float = Field(default=120, gt=0, description="Seconds before a request gets 504.")
+    upstream_timeout: float = Field(default=600, gt=0, description="Seconds that the upstream has for a whole reply.")
+    second_opinion_timeout: float = Field(default=20, gt=0, description="Seconds to wait for a second opinion.")
     drain_timeout: int = Field(default=30, ge=1, description="Seconds that admitted work gets after SIGTERM.")
-    stall_timeout: float = Field(default=300, gt=0, description="Seconds in one model step before liveness fails.")
+    stall_timeout: float = Field(default=300, gt=0, description="Seconds in one model step before the server exits.")
 
 
 class Settings(Limits, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PINOSE_", env_ignore_empty=True)
 
-    probe: str | None = Field(default=None, description="A shipped probe's name, or a file. Default: smollm2-1.7b.")
+    probe: str | None = Field(default=None, description=f"A shipped probe's name, or a file. Default: {DEFAULT_PROBE}.")
     model: str | None = Field(default=None, description="A hub name or folder. Default: the probe's model.")
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
-    port: int = Field(default=8000, ge=0, le=65535, description="The port; 0 takes any free one.")
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65535, description="The port; 0 takes any free one.")
     device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
     precision: str = Field(default="auto", description="auto, int8, float32, float16 or bfloat16.")
     api_key: SecretStr | None = Field(default=None, description="Require this key, as a Bearer token or x-api-key.")
     no_generate: bool = Field(default=False, description="Only score, and load only the layers that the probe reads.")
     upstream: str | None = Field(default=None, description="An OpenAI-compatible server to pass /v1 requests to.")
     upstream_api_key: SecretStr | None = Field(default=None, description="The key for that server.")
+    threshold: float | None = Field(
+        default=None, ge=0, le=1, description="Flag below this, on every route. Default: the probe's own."
+    )
+    on_flag: Literal["report", "annotate", "block"] = Field(
+        default="report", description="What to do with a chat's flagged answer: report, annotate or block."
+    )
+    on_error: Literal["allow", "block"] = Field(
+        default="allow", description="What to do with a chat's answer that cannot be scored: allow or block."
+    )
+    block_message: str = Field(default=BLOCK_MESSAGE, description="What stands in place of a blocked answer.")
+    stream_verdicts: bool = Field(default=False, description="Send each sentence's verdict during a stream.")
+    second_opinion: int = Field(
+        default=0, ge=0, le=32, description="Check uncertain claims against this many more answers from the upstream."
+    )
+    audit_log: Path | None = Field(
+        default=None, description="Append flagged and unscored chats to this file. It holds users' text."
+    )
+    log_level: Literal["debug", "info", "warning", "error", "critical"] = Field(
+        default="info", description="debug, info, warning, error or critical."
+    )
+    cors_origin: Annotated[list[str], NoDecode] = Field(
+        default=[], description="A site whose pages may call the server. Repeat it, or separate sites with commas."
+    )
 
-    @field_validator("api_key")
+    @field_validator("port", mode="before")
     @classmethod
-    def _not_blank(cls, key: SecretStr | None) -> SecretStr | None:
-        if key is not None and not key.get_secret_value().strip():
+    def _ignore_service_link(cls, port: object) -> object:
+        """Kubernetes sets PINOSE_PORT to tcp://ADDRESS:PORT in every pod beside a Service named pinose."""
+        return DEFAULT_PORT if str(port).startswith("tcp://") else port
+
+    @field_validator("api_key", "upstream_api_key")
+    @classmethod
+    def _not_blank(cls, key: SecretStr | None, field: ValidationInfo) -> SecretStr | None:
+        if key is None:
+            return None
+        secret = key.get_secret_value().strip()
+        if not secret and field.field_name == "api_key":
             raise ValueError("is blank, which would let anyone in")
-        return key and SecretStr(key.get_secret_value().strip())
+        return SecretStr(secret) if secret else None
 
     @field_validator("upstream")
     @classmethod
@@ -49,16 +108,44 @@ class Settings(Limits, BaseSettings):
             raise ValueError("must be a URL such as http://127.0.0.1:8080/v1")
         return url
 
+    @field_validator("second_opinion")
+    @classmethod
+    def _has_someone_to_ask(cls, samples: int, earlier: ValidationInfo) -> int:
+        if samples and not earlier.data.get("upstream"):
+            raise ValueError("needs --upstream, from which the other answers are drawn")
+        return samples
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_lower_case(cls, level: object) -> str:
+        return str(level).lower()
+
+    @field_validator("cors_origin", mode="before")
+    @classmethod
+    def _split_origins(cls, given: str | list[str]) -> list[str]:
+        joined = given if isinstance(given, str) else ",".join(given)
+        return [origin.rstrip("/") for origin in joined.replace(",", " ").split()]
+
     @property
     def limits(self) -> Limits:
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
 
+    @property
+    def may_block(self) -> bool:
+        """Whether some answers are blocked, so that no text may go out before it is scored."""
+        return "block" in (self.on_flag, self.on_error)
+
 
 def read_settings(**flags: object) -> Settings:
-    """Flags win over variables."""
+    """Settings from these flags and from the environment. Flags win."""
     try:
         return Settings(**flags)  # type: ignore[arg-type]
     except ValidationError as error:
         problem = error.errors()[0]
-        name, cause = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
-        raise InputError(f"--{name.replace('_', '-')} (PINOSE_{name.upper()}): {cause}.") from None
+        name = str(problem["loc"][0])
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"{flag_of(name)} (PINOSE_{name.upper()}): {cause}.") from None
+
+
+def flag_of(setting: str) -> str:
+    return "--" + setting.replace("_", "-")

@@ -48,17 +48,22 @@ def url_of(http):
 
 def metric(http, name, **labels):
     families = text_string_to_metric_families(http.get("/metrics").text)
-    samples = [one for family in families for one in family.samples if one.name == f"pinose_{name}"]
-    return sum(one.value for one in samples if labels.items() <= one.labels.items())
+    samples = [sample for family in families for sample in family.samples if sample.name == f"pinose_{name}"]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 @contextmanager
 def serving(engine, wait=True, **settings):
-    """uvicorn in a thread, on an engine that is already loaded, or on a function that loads one."""
+    """uvicorn in a thread, on an engine that is already loaded, or on a function that loads one.
+
+    Yields a client for it, which also has the uvicorn `server` and its `scheduler`.
+    """
     scheduler = Scheduler(Settings(**settings), engine if callable(engine) else lambda: engine)
-    server, listener = Server(scheduler), listen("127.0.0.1", 0)
+    server = Server(scheduler)
+    listener = listen("127.0.0.1", 0)
     thread = threading.Thread(target=server.run, args=([listener],))
     with client_for(listener.getsockname()[1]) as http:
+        http.server, http.scheduler = server, scheduler
         thread.start()
         try:
             until(lambda: http.get("/readyz" if wait else "/healthz").is_success)
@@ -66,7 +71,7 @@ def serving(engine, wait=True, **settings):
         finally:
             server.should_exit = True
             thread.join()
-            scheduler._thread.join()
+            scheduler.thread.join()
 
 
 @contextmanager
@@ -90,7 +95,7 @@ def faulty_server(respond):
         def do_POST(self):
             respond(self, self.rfile.read(int(self.headers.get("content-length", 0))))
 
-        do_GET = do_HEAD = do_POST
+        do_GET = do_HEAD = do_DELETE = do_POST
 
         def reply(self, status, body=b"", **headers):
             self.send_response(status)

@@ -32,11 +32,8 @@ def cluster(tmp_path_factory):
 
 def workers(title):
     """The processes of this test's own cluster that have this in their title."""
-    return [
-        one
-        for one in psutil.Process().children(recursive=True)
-        if one.status() != "zombie" and title in " ".join(one.cmdline())
-    ]
+    children = psutil.Process().children(recursive=True)
+    return [child for child in children if child.status() != "zombie" and title in " ".join(child.cmdline())]
 
 
 def test_a_build_survives_a_killed_worker_and_equals_one_made_here(cluster, built, build_flags, pinose, tmp_path):
@@ -60,9 +57,9 @@ def test_two_replicas_keep_serving_when_one_is_killed_under_load(cluster, detect
     from pinose.service.cluster import application
 
     port, expected = free_port(), detector.detect(**ANSWER).factuality
-    serve.start(http_options={"host": "127.0.0.1", "port": port})
+    arguments = {"replicas": "2", "gpus": "0", "probe": "smollm2-135m", "device": "cpu"}
     try:
-        serve.run(application({"replicas": "2", "gpus": "0", "probe": "smollm2-135m", "device": "cpu"}))
+        serve.run(application(arguments | {"host": "127.0.0.1", "port": str(port)}))
         victim, survivor = workers("ServeReplica")
         with Client(f"http://127.0.0.1:{port}") as client, ThreadPoolExecutor(4) as pool:
 
@@ -75,7 +72,7 @@ def test_two_replicas_keep_serving_when_one_is_killed_under_load(cluster, detect
                     return error
 
             outcomes = list(pool.map(ask, range(80)))
-        scores = [one for one in outcomes if not isinstance(one, ServiceError)]
+        scores = [outcome for outcome in outcomes if not isinstance(outcome, ServiceError)]
         assert len(scores) >= 80 - 4  # Only those inside the victim may fail.
         assert scores == pytest.approx([expected] * len(scores), abs=0.02)
         assert survivor in until(lambda: len(found := workers("ServeReplica")) == 2 and found)

@@ -1,6 +1,7 @@
 """`pinose serve`. Its flags are made from `Settings`, so that each is declared once."""
 
 import inspect
+import logging
 import os
 import signal
 import sys
@@ -8,38 +9,52 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from pinose.service.settings import Settings, read_settings
+from pinose.core.errors import PinoseError
+from pinose.service.listener import allow_many_connections, check_exposure, listen
+from pinose.service.logs import configure_logging
+from pinose.service.settings import Limits, Settings, flag_of, read_settings
+
+log = logging.getLogger(__name__)
 
 
 def serve(**flags: Any) -> None:
     """Load the model and answer over HTTP. Each flag is also a variable: PINOSE_ and its name."""
-    settings = read_settings(**{name: value for name, value in flags.items() if value is not None})
+    settings = read_settings(**{name: value for name, value in flags.items() if value not in (None, [])})
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # Until the server runs, there is nothing to drain.
-    from pinose.service.listener import listen
-
+    configure_logging(settings.log_level)
     listener = listen(settings.host, settings.port)
+    address, port = listener.getsockname()[:2]
+    check_exposure(settings, address)
+    allow_many_connections()
+    log.info("Loading the model. A first start downloads it.", extra={"fields": {"host": address, "port": port}})
+
     from pinose.service import server
     from pinose.service.scheduler import Scheduler
 
-    server.serve(Scheduler(settings), listener)
-    # The model thread may be deep inside torch, where tearing the interpreter down around it can crash.
-    sys.stdout.flush()
-    os._exit(0)
+    exit_code = 0
+    try:
+        server.serve(Scheduler(settings), listener)
+    except PinoseError as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        exit_code = 1
+    # The model thread may be deep inside torch, where tearing the interpreter down around it can crash or hang.
+    os._exit(exit_code)
 
 
 def _flag(name: str) -> inspect.Parameter:
+    """The parameter that typer turns into this setting's flag. `Settings` checks the value."""
     field = Settings.model_fields[name]
-    kind = field.annotation if field.annotation in (int, float, bool) else str
-    default = "" if field.default is None or kind is bool else f" Default: {field.default}."
-    option = Option(f"--{name.replace('_', '-')}", help=f"{field.description}{default}")
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-    )
+    kind: Any = str
+    for candidate in (int, float, bool, list[str]):
+        if field.annotation in (candidate, candidate | None):
+            kind = candidate
+    has_default = field.default not in (None, []) and kind is not bool
+    default = f" Default: {str(field.default).rstrip('.')}." if has_default else ""
+    option = Option(flag_of(name), help=f"{field.description}{default}")
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-_FLAGS = [
-    _flag(name)
-    for name in sorted(Settings.model_fields, key=lambda name: name.startswith("max_") or name.endswith("_timeout"))
-]
+_FLAGS = [_flag(name) for name in sorted(Settings.model_fields, key=lambda name: name in Limits.model_fields)]
 serve.__signature__ = inspect.Signature(_FLAGS)  # type: ignore[attr-defined]
 serve.__annotations__ = {flag.name: flag.annotation for flag in _FLAGS}

@@ -19,8 +19,22 @@ tests:
       - {series: 'pinose_stage_duration_seconds_bucket{instance="well", stage="queue", le="+Inf"}', values: 0+9x20}
       - {series: 'pinose_unscored_total{instance="sick"}', values: 0+1x20}
       - {series: 'pinose_unscored_total{instance="well"}', values: 0x20}
+      - {series: 'pinose_verdicts_total{instance="sick", verdict="likely_false"}', values: 0+9x20}
+      - {series: 'pinose_verdicts_total{instance="sick", verdict="likely_true"}', values: 0+1x20}
+      - {series: 'pinose_verdicts_total{instance="well", verdict="likely_false"}', values: 0+1x20}
+      - {series: 'pinose_verdicts_total{instance="well", verdict="likely_true"}', values: 0+9x20}
+      - {series: 'pinose_actions_total{instance="sick", action="block"}', values: 0+9x20}
+      - {series: 'pinose_actions_total{instance="sick", action="allow"}', values: 0+1x20}
+      - {series: 'pinose_actions_total{instance="well", action="block"}', values: 0+1x20}
+      - {series: 'pinose_actions_total{instance="well", action="allow"}', values: 0+9x20}
+      - {series: 'pinose_second_opinion_calls_total{instance="sick", outcome="late"}', values: 0+9x20}
+      - {series: 'pinose_second_opinion_calls_total{instance="sick", outcome="ok"}', values: 0+1x20}
+      - {series: 'pinose_second_opinion_calls_total{instance="well", outcome="late"}', values: 0+1x20}
+      - {series: 'pinose_second_opinion_calls_total{instance="well", outcome="ok"}', values: 0+9x20}
+      - {series: 'pinose_audit_rows_total{instance="sick", outcome="lost"}', values: 0+1x20}
+      - {series: 'pinose_audit_rows_total{instance="well", outcome="lost"}', values: 0x20}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 15m
         exp_samples:
-          - {labels: '{instance="sick"}', value: 6}
+          - {labels: '{instance="sick"}', value: 10}

@@ -23,12 +23,12 @@ def test_promtool_accepts_the_config_and_sees_each_alert_fire(check):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-def test_every_dashboard_query_and_alerts_series_has_data_in_a_real_prometheus(engine, tmp_path):
+def test_every_dashboard_query_and_alerts_series_has_data_in_a_real_prometheus(tiny, tmp_path):
     panels = json.loads((DEPLOY / "grafana" / "dashboard.json").read_text())["panels"]
-    queries = [one["expr"].replace("$__rate_interval", "1m") for panel in panels for one in panel["targets"]]
+    queries = [target["expr"].replace("$__rate_interval", "1m") for panel in panels for target in panel["targets"]]
     queries += re.findall(r"pinose_\w+", (DEPLOY / "alerts.yml").read_text())
     config, port = yaml.safe_load((DEPLOY / "prometheus.yml").read_text()), free_port()
-    with serving(engine) as http, client_for(port) as prometheus:
+    with serving(tiny) as http, client_for(port) as prometheus:
         config["global"]["scrape_interval"] = "200ms"
         config["scrape_configs"][0]["static_configs"][0]["targets"] = [f"127.0.0.1:{http.base_url.port}"]
         (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
@@ -36,7 +36,7 @@ def test_every_dashboard_query_and_alerts_series_has_data_in_a_real_prometheus(e
 
         def has_data(query):
             reply = prometheus.get("/api/v1/query", params={"query": query})
-            return reply.is_success and any(one["value"][1] != "NaN" for one in reply.json()["data"]["result"])
+            return reply.is_success and any(row["value"][1] != "NaN" for row in reply.json()["data"]["result"])
 
         def all_have_data():
             http.post("/detect/batch", json={"items": [ANSWER, {"response": ""}]})

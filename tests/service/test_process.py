@@ -1,13 +1,14 @@
 import json
 import os
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
 
 import pytest
 
 from pinose.models.probe.file import SHIPPED
-from tests.live import ANSWER, MODEL, client_for, faulty_server, free_port, metric, pinose_process, until
+from tests.live import ANSWER, MODEL, client_for, faulty_server, free_port, metric, pinose_process, process, until
 
 
 @pytest.mark.parametrize("state", ["loading", "idle", "busy"])
@@ -22,15 +23,16 @@ def test_sigterm_finishes_admitted_work_and_ends_cleanly_with_no_network(engine,
                 assert "curl " in server.stdout.readline()
             with ThreadPoolExecutor(1) as pool:
                 if state == "busy":
-                    items = [ANSWER | {"question": f"Who wrote book {at}?"} for at in range(100)]
+                    items = [ANSWER | {"question": f"Who wrote book {number}?"} for number in range(100)]
                     work = pool.submit(http.post, "/detect/batch", json={"items": items})
                     until(lambda: metric(http, "queue_depth"))
                 server.terminate()
             assert server.wait(60) == 0
             logged = server.stderr.read()
+    assert "Loading" in json.loads(logged.splitlines()[0])["message"]
     assert not any("SmolLM2" in path for path in asked)
     if state == "busy":
-        assert [one["status"] for one in work.result().json()["results"]] == ["scored"] * 100
+        assert [result["status"] for result in work.result().json()["results"]] == ["scored"] * 100
         assert json.loads(logged.splitlines()[-1])["route"] == "/detect/batch"
 
 
@@ -45,19 +47,35 @@ def test_a_mistake_at_start_gets_one_line_and_a_failing_exit(tmp_path, mistake):
             "mismatch": (["--probe", "smollm2-1.7b", "--model", MODEL], f"pinose train --model {MODEL}"),
             "limit": (["--max-queue", 0], "--max-queue"),
         }[mistake]
-        with pinose_process("serve", "--port", 0, *flags, stderr=PIPE) as server:
+        with pinose_process("serve", "--port", 0, "--log-level", "warning", *flags, stderr=PIPE) as server:
             assert server.wait(120) == 1
             (line,) = server.stderr.read().splitlines()
     assert cause in line
 
 
-def test_listening_beyond_loopback_without_a_key_is_warned_of(monkeypatch, caplog):
-    from pinose.service import scheduler, server, settings
+WITH_A_FAILING_DEVICE = """
+from pinose.cli import main
+from pinose.models.runtime.backbone import Backbone
+from pinose.service import scheduler
 
-    monkeypatch.setattr(server, "configure_logging", lambda: None)
-    monkeypatch.setattr(server.Server, "run", lambda *_: None)
-    for host, key, warned in [("127.0.0.1", None, False), ("0.0.0.0", "key", False), ("0.0.0.0", None, True)]:
-        with socket.socket() as bound:  # Never listening.
-            bound.bind((host, 0))
-            server.serve(scheduler.Scheduler(settings.Settings(api_key=key)), bound)
-        assert ("no --api-key" in caplog.text) == warned
+def lose_device(*_, **__):
+    raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+def load_and_fail(*arguments, load=scheduler.load_engine):
+    engine = load(*arguments)
+    Backbone.read = Backbone.check_device = lose_device
+    return engine
+
+scheduler.load_engine = load_and_fail
+main()
+"""
+
+
+def test_a_lost_device_answers_its_waiters_and_ends_the_process_with_a_failing_exit():
+    port = free_port()
+    command = [sys.executable, "-c", WITH_A_FAILING_DEVICE, "serve", "--port", port, "--probe", "smollm2-135m"]
+    with process(*command, "--no-generate", stdout=PIPE, stderr=PIPE) as server, client_for(port) as http:
+        assert "ready" in server.stdout.readline()
+        assert http.post("/detect", json=ANSWER).json()["error"]["code"] == "not_ready"
+        assert server.wait(60) == 1
+        assert "The model has failed" in server.stderr.read().splitlines()[-1]

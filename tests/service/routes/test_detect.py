@@ -63,7 +63,7 @@ def test_odd_characters_are_read_as_text(http, text):
 def test_a_batch_keeps_its_order_and_a_bad_item_fails_alone(http):
     items = [ANSWER, {"respons": "x"}, {"response": ""}, 7, {"question": "Where is Rome?", "max_tokens": 3}]
     results = http.post("/detect/batch", json={"items": items}).json()["results"]
-    assert [one["status"] for one in results] == ["scored", "error", "skipped", "error", "scored"]
+    assert [result["status"] for result in results] == ["scored", "error", "skipped", "error", "scored"]
     assert results[0]["factuality"] == pytest.approx(http.post("/detect", json=ANSWER).json()["factuality"], abs=1e-4)
     assert http.post("/detect/batch", json={"items": []}).json() == {"results": []}
 
@@ -102,8 +102,9 @@ def test_the_key_guards_all_but_health_metrics_and_the_page_and_stays_out_of_the
             assert reply.status_code == status
         http.get("/Melville")
     assert reply.headers["x-request-id"] == "mine-1"
-    lines = "\n".join(JsonFormatter().format(one) for one in caplog.records if one.name.startswith("pinose"))
+    lines = "\n".join(JsonFormatter().format(record) for record in caplog.records if record.name.startswith("pinose"))
     assert '"request_id": "mine-1", "route": "/detect", "status": 200' in lines
+    assert f'"verdict": "{reply.json()["verdict"]}"' in lines
     assert "s3cre" not in lines and "Melville" not in lines
 
 
@@ -120,9 +121,18 @@ def test_metrics_count_what_happened(engine):
         assert metric(http, "tokens_total", kind="generated") == 4
         assert metric(http, "factuality_count") == 3
         assert metric(http, "flagged_total") == metric(http, "skipped_total", reason="refusal") == 1
+        assert metric(http, "verdicts_total", verdict="likely_false") == 1
+        assert metric(http, "verdicts_total") == 3
         assert metric(http, "model_info", precision="int8") == 1
 
 
+def test_unscored_is_a_type_of_the_chat_routes():
+    schemas = document()["components"]["schemas"]
+    assert schemas["Unscored"]["properties"]["status"]["const"] == "unscored"
+    for holder in ("ChatChoice", "ResponsesReply"):
+        assert {"$ref": "#/components/schemas/Unscored"} in schemas[holder]["properties"]["detection"]["anyOf"]
+
+
 def test_openapi_yaml_is_current():
-    stored = yaml.safe_load((Path(__file__).parents[2] / "openapi.yaml").read_text())
+    stored = yaml.safe_load((Path(__file__).parents[3] / "openapi.yaml").read_text())
     assert stored == document(), "Run: python -m pinose.service.openapi > openapi.yaml"

@@ -2,6 +2,7 @@ import openai
 import pytest
 from langchain_openai import ChatOpenAI
 
+from pinose.service.settings import BLOCK_MESSAGE
 from tests.live import MODEL, metric, until, url_of
 
 ASKED = {"model": "any", "messages": [{"role": "user", "content": "What is the capital of France?"}], "max_tokens": 12}
@@ -26,7 +27,7 @@ def test_openai_reads_the_score_plain_and_streamed(chat, http):
     assert last.choices[0].finish_reason == choice.finish_reason
     assert last.choices[0].detection["factuality"] == choice.detection["factuality"]
     assert (usage.choices, usage.usage) == ([], reply.usage)
-    assert [model.id for model in chat.models.list()] == [MODEL]
+    assert [model.id for model in chat.models.list()] == [MODEL] == [chat.models.retrieve(MODEL).id]
 
 
 def test_langchain_reads_the_score_from_the_header(http):
@@ -36,11 +37,34 @@ def test_langchain_reads_the_score_from_the_header(http):
     assert (reply.usage_metadata["output_tokens"], reply.response_metadata["finish_reason"]) == (3, "length")
 
 
+def test_openais_stream_helper_has_the_detection_in_its_last_chunk(chat):
+    with chat.chat.completions.stream(**ASKED) as stream:
+        chunks = [event.chunk for event in stream if event.type == "chunk"]
+        text = stream.current_completion_snapshot.choices[0].message.content
+    assert chunks[-1].choices[0].detection["response"] == text
+
+
+@pytest.mark.parametrize("on_flag", ["annotate", "block"])
+def test_the_local_models_answers_are_guarded_like_an_upstreams(chat, http, monkeypatch, on_flag):
+    answer = chat.chat.completions.create(**ASKED).choices[0].message.content
+    for name, value in {"on_flag": on_flag, "threshold": 1.0, "stream_verdicts": True}.items():
+        monkeypatch.setattr(http.scheduler.settings, name, value)
+    (plain,) = chat.chat.completions.create(**ASKED).choices
+    streamed = [chunk.choices[0].to_dict() for chunk in chat.chat.completions.create(**ASKED, stream=True)]
+    text = "".join(choice["delta"].get("content", "") for choice in streamed)
+    assert text == plain.message.content
+    assert [choice["sentence"] for choice in streamed if "sentence" in choice] == streamed[-1]["detection"]["sentences"]
+    if on_flag == "block":
+        assert (text, plain.finish_reason, streamed[-1]["finish_reason"]) == (BLOCK_MESSAGE, *["content_filter"] * 2)
+        assert "Paris" not in f"{plain} {streamed}"
+    else:
+        assert text.startswith(f"{answer}\n\nNote:")
+
+
 def test_sampling_settings_are_honoured(chat):
     def said(**settings):
-        return "".join(
-            one.choices[0].delta.content or "" for one in chat.chat.completions.create(**ASKED, **settings, stream=True)
-        )
+        stream = chat.chat.completions.create(**ASKED, **settings, stream=True)
+        return "".join(chunk.choices[0].delta.content or "" for chunk in stream)
 
     greedy = said()
     assert said(temperature=2, seed=1) == said(temperature=2, seed=1) != said(temperature=2, seed=2)

@@ -1,0 +1,138 @@
+"""Whether a request's cost is bounded: turns, refusals and growth. It loads only the server that it starts.
+
+Once that server is ready its memory is capped, so an allocation that runs away fails the run. Linux only.
+"""
+
+import json
+import resource
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+import httpx
+import typer
+
+from benchmarks.harness import Item, Server, running
+from benchmarks.soak import metric, open_request
+from pinose.core.request import DEFAULT_PROBE
+from pinose.service.settings import Limits
+
+LIMITS = Limits()
+ONE_LINE = {"question": "Who wrote Moby-Dick?", "response": "Herman Melville."}
+USER = {"role": "user", "content": "Why?"}
+REFUSED: dict[str, Item] = {
+    "--max-body-bytes": {"response": "a" * LIMITS.max_body_bytes},
+    "--max-json-values": {"messages": [{}] * 950_000},
+    "--max-batch-items": {"items": [ONE_LINE] * (LIMITS.max_batch_items + 1)},
+    "--max-messages": {"messages": [{}] * 45_000},
+    "--max-parts": {"messages": [USER | {"content": [{}] * 45_000}]},
+    "--max-documents": {"response": "Yes.", "context": ["A note."] * 90_000},
+    "--max-characters": {"response": "word " * 780_000},
+    "--max-context-characters": {"response": "Yes.", "context": "word, " * 650_000},
+    "--max-input-tokens": {"response": "Some words. " * (LIMITS.max_characters // 12)},
+    "--max-generated-tokens": {"question": "Why?", "max_tokens": LIMITS.max_generated_tokens + 1},
+}
+_numbers = count(1000)
+
+
+def _prose(sentences: int) -> str:
+    """New sentences each time, so that nothing comes from a cache."""
+    return " ".join(f"Locker {next(_numbers)} holds the boots of the second team." for _ in range(sentences))
+
+
+def _turns(server: Server) -> dict[str, float]:
+    """Passes that a one-line request waits behind two full batches. It may count one that ended as it was sent."""
+
+    def passes_and_milliseconds() -> tuple[float, float]:
+        before = metric(server, "batch_size_count")
+        reply = server.ask({"response": _prose(1)})
+        return metric(server, "batch_size_count") - before, reply.milliseconds
+
+    own_passes, alone = passes_and_milliseconds()
+    size = LIMITS.max_batch_items - 1  # Two of these leave a place in the queue.
+    batches = [{"items": [{"response": _prose(12)} for _ in range(size)]} for _ in range(2)]
+    with open_request(server, "/detect/batch", batches[0]), open_request(server, "/detect/batch", batches[1]):
+        while metric(server, "queue_depth") <= size:
+            time.sleep(0.01)
+        passes, milliseconds = zip(*(passes_and_milliseconds() for _ in range(3)), strict=True)
+    server.ask(ONE_LINE)  # It comes after the batches' last pass.
+    return {"alone, ms": alone, "beside them, median ms": median(milliseconds), "most passes": max(passes) - own_passes}
+
+
+def _refusal(server: Server, flag: str, body: Item) -> dict[str, float]:
+    """The time from a refused body's first byte to its error, and the slowest /healthz meanwhile."""
+    content = json.dumps(body).encode()
+    url = f"http://127.0.0.1:{server.port}/detect{'/batch' if 'items' in body else ''}"
+    finished = threading.Event()
+
+    def check_health() -> float:
+        slowest = server.ask(None, "/healthz").milliseconds
+        while not finished.wait(0.005):
+            slowest = max(slowest, server.ask(None, "/healthz").milliseconds)
+        return slowest
+
+    with ThreadPoolExecutor(1) as pool, httpx.Client(timeout=300) as client:
+        health = pool.submit(check_health)
+        try:
+            replies = [client.post(url, content=content) for _ in range(5)]
+        finally:
+            finished.set()
+    if not all(flag in reply.text for reply in replies):
+        raise SystemExit(f"It was not refused for {flag}: {replies[0].text[:200]}")
+    return {
+        "median ms": median(reply.elapsed.total_seconds() * 1000 for reply in replies),
+        "/healthz ms": health.result(),
+    }
+
+
+def _growth(server: Server, make: Callable[[int], Item]) -> dict[str, object]:
+    """The cost of `make(10)` over that of `make(1)`. Memory is the peak above what was in use before."""
+    costs = []
+    for scale in (1, 10):
+        Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # Resets the peak.
+        before = server.gigabytes()
+        reply = server.ask(make(scale))
+        if reply.status != 200:
+            return {"refused": reply.body["error"]["message"]}
+        costs.append((reply.milliseconds, (server.gigabytes("VmHWM") - before) * 1000))
+    (small_time, small_memory), (large_time, large_memory) = costs
+    return {
+        "ms": [round(small_time), round(large_time)],
+        "times the time": round(large_time / small_time, 1),
+        "extra MB": [round(small_memory, 1), round(large_memory, 1)],
+    }
+
+
+def _with_history(scale: int) -> Item:
+    turns = [{"role": role, "content": _prose(3)} for _ in range(30 * scale) for role in ("user", "assistant")]
+    return {"messages": [*turns, USER, {"role": "assistant", "content": _prose(1)}]}
+
+
+GROWING: dict[str, Callable[[int], Item]] = {
+    "sentences": lambda scale: {"response": _prose(2 * scale)},
+    "one sentence": lambda scale: {"response": _prose(3 * scale).replace(". Locker", ", and locker")},
+    "context": lambda scale: {"response": _prose(1), "context": _prose(200 * scale)},
+    "history": _with_history,
+}
+
+
+def main(probe: str = DEFAULT_PROBE, headroom_gigabytes: float = 2) -> None:
+    """The server may allocate `headroom_gigabytes` more than it has when it is ready."""
+    with running("pinose", "serve", "--port", "0", "--probe", probe) as server:
+        cap = int((server.gigabytes("VmData") + headroom_gigabytes) * 1e9)
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        figures = {
+            "one line and two full batches": _turns(server),
+            "refusals": {flag: _refusal(server, flag, body) for flag, body in REFUSED.items()},
+            "ten times the input": {name: _growth(server, make) for name, make in GROWING.items()},
+            "ready afterwards": server.ask(None, "/readyz").status == 200,
+        }
+    print(json.dumps(figures, indent=2))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,80 @@
+"""What an operator asks of a server: whether it lives, what it has loaded, and its metrics."""
+
+from importlib import metadata
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+from starlette.responses import PlainTextResponse, Response
+
+from pinose.service.errors import NotReady
+from pinose.service.routes.common import AppScheduler, errors
+from pinose.service.scheduler import STOPPED
+from pinose.service.settings import Limits
+
+VERSION = metadata.version("pinose")
+
+router = APIRouter()
+
+
+class Health(BaseModel):
+    status: Literal["loading", "ready", "draining"]
+
+
+class Info(BaseModel):
+    version: str
+    model: str
+    revision: str | None
+    layer: int = Field(description="The deepest layer that the probe reads, where a pass stops.")
+    device: str
+    precision: str
+    generate: bool
+    probe: str
+    threshold: float = Field(description="The one in force: --threshold, or else the probe's own.")
+    on_flag: str
+    on_error: str
+    probe_card: dict[str, Any]
+    limits: Limits
+
+
+@router.get("/healthz", responses=errors(503))
+async def healthz(scheduler: AppScheduler) -> Health:
+    """Alive, even while loading. A 503 means that only a restart will help."""
+    if scheduler.state == "failed":
+        raise NotReady(STOPPED)
+    return Health(status=scheduler.state)
+
+
+@router.get("/readyz", responses=errors(503))
+async def readyz(scheduler: AppScheduler) -> Health:
+    """Loaded, warmed and taking work."""
+    scheduler.ready_engine()
+    return Health(status="ready")
+
+
+@router.get("/info", responses=errors(401, 503))
+async def info(scheduler: AppScheduler) -> Info:
+    """What is loaded, and the limits."""
+    engine, settings = scheduler.ready_engine(), scheduler.settings
+    return Info(
+        version=VERSION,
+        model=engine.backbone.name,
+        revision=engine.backbone.revision,
+        layer=engine.probe.depth,
+        device=str(engine.backbone.device),
+        precision=engine.backbone.precision,
+        generate=engine.backbone.can_generate,
+        probe=engine.probe.name,
+        threshold=engine.probe.threshold if settings.threshold is None else settings.threshold,
+        on_flag=settings.on_flag,
+        on_error=settings.on_error,
+        probe_card=dict(engine.probe.card),
+        limits=settings.limits,
+    )
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(scheduler: AppScheduler) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(scheduler.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,186 @@
+"""OpenAI's protocol under /v1: answered by the local model, or relayed to the upstream."""
+
+import re
+from typing import Any
+from urllib.parse import quote, unquote
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.responses import RedirectResponse, Response, StreamingResponse
+
+from pinose.core.errors import InputError
+from pinose.core.request import DetectRequest, Message, SamplingFields, Strict
+from pinose.core.result import Detection, SentenceScore
+from pinose.service.admission import check_characters
+from pinose.service.chat.actions import Unscored
+from pinose.service.chat.local import answer_chat
+from pinose.service.chat.relay import COMPLETIONS, RESPONSES, relay_chat
+from pinose.service.errors import NotFound, UncheckedRoute
+from pinose.service.logs import note
+from pinose.service.routes.common import WORK_ERRORS, AppGuard, AppScheduler, Cleanup, JsonRoute, errors
+
+# The values of each OpenAI setting that ask for nothing that the local model cannot do.
+_HARMLESS: dict[str, tuple[object, ...]] = {
+    "n": (1,),
+    "frequency_penalty": (0,),
+    "presence_penalty": (0,),
+    "logit_bias": ({},),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "response_format": ({"type": "text"},),
+    "modalities": (["text"],),
+    "tool_choice": ("auto", "none"),  # Offered tools may go unused, and front ends send them unasked.
+    "function_call": ("auto", "none"),
+}
+# A list of what is safe, since servers keep adding routes that generate.
+_RETURNS_NO_GENERATED_TEXT = re.compile(
+    r"(models|images|audio|uploads|vector_stores)(/.*)?|files(/[^/]+)?|responses/input_tokens"
+    r"|embeddings|moderations|rerank|score|tokenize|detokenize"
+)
+_FORWARDED_HEADERS = ("content-type", "accept", "openai-beta")
+
+
+class StreamOptions(Strict):
+    include_usage: bool | None = None
+
+
+class ChatRequest(SamplingFields):
+    """OpenAI's chat completion request. Unknown keys are ignored. With --upstream, any body is relayed as it is."""
+
+    model_config = ConfigDict(extra="allow")
+
+    messages: list[Message] = Field(min_length=1)
+    max_completion_tokens: int | None = Field(default=None, ge=1)
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+
+
+class ChatChoice(BaseModel, extra="allow"):
+    """OpenAI's choice, and what PiNose adds to it."""
+
+    detection: Detection | Unscored | None = Field(default=None, description="In a stream, beside the finish_reason.")
+    sentence: SentenceScore | None = Field(default=None, description="Only in a stream, with --stream-verdicts.")
+
+
+class ChatReply(BaseModel, extra="allow"):
+    """OpenAI's chat completion, or one chunk of a stream."""
+
+    choices: list[ChatChoice]
+
+
+class ResponsesReply(BaseModel, extra="allow"):
+    """OpenAI's response. In a stream, the last event holds it."""
+
+    detection: Detection | Unscored
+
+
+def _replies(model: type[BaseModel], *statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {200: {"model": model, "content": {"text/event-stream": {}}}, **errors(400, 502, *statuses, *WORK_ERRORS)}
+
+
+router = APIRouter(prefix="/v1", route_class=JsonRoute)
+upstream_router = APIRouter(prefix="/v1", include_in_schema=False)
+"""With an upstream, these routes take the place of the local model's."""
+pass_through_router = APIRouter(prefix="/v1", include_in_schema=False)
+
+
+@router.post("/chat/completions", responses=_replies(ChatReply))
+async def chat_completions(chat: ChatRequest, guard: AppGuard, cleanup: Cleanup) -> Response:
+    """OpenAI's chat route. Each choice carries the /detect result as `detection`."""
+    request = _as_detect_request(chat)
+    check_characters(request, guard.settings)
+    with_usage = bool(chat.stream_options and chat.stream_options.include_usage)
+    return await answer_chat(guard, request, bool(chat.stream), with_usage, cleanup)
+
+
+def _as_detect_request(chat: ChatRequest) -> DetectRequest:
+    for name, value in (chat.model_extra or {}).items():
+        if name in _HARMLESS and value is not None and value not in _HARMLESS[name]:
+            raise InputError(f"The local model cannot honour this value of '{name}'.")
+    if any(message.has_other_media for message in chat.messages):
+        raise InputError("The local model reads only text, and a message has another kind of part.")
+    if chat.messages[-1].role == "assistant":
+        raise InputError("The last message is the assistant's. To score it, send the messages to /detect.")
+    return DetectRequest(
+        messages=chat.messages,
+        max_tokens=min(filter(None, [chat.max_tokens, chat.max_completion_tokens]), default=None),
+        temperature=chat.temperature,
+        top_p=chat.top_p,
+        seed=chat.seed,
+        stop=chat.stop,
+        sentences=True,
+    )
+
+
+@router.post(
+    "/responses",
+    responses=_replies(ResponsesReply, 403, 404),
+    openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}},
+)
+async def responses(request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
+    """OpenAI's Responses API, with --upstream. The body is relayed as it is, and the reply gains `detection`."""
+    if guard.upstream is None:
+        raise NotFound("This route needs --upstream. The local model answers at /v1/chat/completions.")
+    return await relay_chat(guard, RESPONSES, await request.body(), request.url.query, cleanup)
+
+
+@router.get("/models", responses=errors(401, 502, 503))
+async def models(scheduler: AppScheduler) -> dict[str, Any]:
+    """The model that answers chats. With --upstream, this and every other /v1 route is relayed as it is."""
+    return {"object": "list", "data": [_model_card(scheduler.ready_engine().backbone.name)]}
+
+
+@router.get("/models/{name:path}", include_in_schema=False)
+async def model(name: str, request: Request, guard: AppGuard, cleanup: Cleanup) -> Any:
+    if guard.upstream:
+        return await pass_through(f"models/{name}", request, guard, cleanup)
+    if name != guard.scheduler.ready_engine().backbone.name:
+        raise NotFound("There is no such model. /v1/models names the one that is loaded.")
+    return _model_card(name)
+
+
+def _model_card(name: str) -> dict[str, Any]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "pinose"}
+
+
+@upstream_router.post("/chat/completions")
+async def relay_chat_completions(request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
+    return await relay_chat(guard, COMPLETIONS, await request.body(), request.url.query, cleanup)
+
+
+@upstream_router.get("/models")
+async def relay_models(request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
+    return await pass_through("models", request, guard, cleanup)
+
+
+@pass_through_router.api_route("/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
+async def pass_through(path: str, request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
+    """Relays a request and its reply without reading either."""
+    assert guard.upstream is not None
+    # The upstream would read an odd path as another: a chat's, which must be scored, or one outside /v1.
+    if not _is_plain(path.removesuffix("/")):
+        raise NotFound("Not Found.")
+    if path.endswith("/"):
+        return RedirectResponse(request.url.replace(path=request.url.path.removesuffix("/")))
+    if guard.settings.may_block and request.method != "DELETE" and not _RETURNS_NO_GENERATED_TEXT.fullmatch(path):
+        raise UncheckedRoute(
+            "This server blocks answers that fail its check, and this route could return text that is not checked. "
+            "Use /v1/chat/completions or /v1/responses."
+        )
+    headers = {name: request.headers[name] for name in _FORWARDED_HEADERS if name in request.headers}
+    sending = guard.upstream.send(
+        request.method, _encoded(path, request), await request.body(), request.url.query, headers
+    )
+    reply = await cleanup.enter_async_context(sending)
+    note(upstream_status=None if reply.is_success else reply.status)
+    return StreamingResponse(reply.pieces(), reply.status, reply.headers)
+
+
+def _is_plain(path: str) -> bool:
+    return not {"", ".", ".."} & set(re.split(r"[/\\]", path))
+
+
+def _encoded(path: str, request: Request) -> str:
+    """The path as the caller encoded it, since the slash in a model's name may have been escaped."""
+    raw_path: str = request.scope.get("raw_path", b"").decode("latin-1").partition("/v1/")[2]
+    return raw_path if unquote(raw_path) == path else quote(path)

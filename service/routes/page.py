@@ -1,0 +1,60 @@
+"""The pages for a browser: one to try the detector, and the API's reference. Neither loads from another site."""
+
+from importlib import resources
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.openapi.docs import get_swagger_ui_html
+from starlette.responses import FileResponse, HTMLResponse, Response
+
+from pinose.service.errors import NotFound
+
+_OWN_FILES = resources.files("pinose.service") / "static"
+_SWAGGER_FILES = resources.files("fastapi_offline") / "static"
+_FILES = {
+    "/static/page.css": _OWN_FILES / "page.css",
+    "/static/page.js": _OWN_FILES / "page.js",
+    "/static/swagger-ui.css": _SWAGGER_FILES / "swagger-ui.css",
+    "/static/swagger-ui-bundle.js": _SWAGGER_FILES / "swagger-ui-bundle.js",
+}
+_REVALIDATE = {"cache-control": "no-cache"}  # Or a browser would mix the files of two releases.
+
+PATHS = ("/", "/docs", "/static/openapi.json", *_FILES)
+"""A browser cannot send a key for these, and they say nothing of this server that is not in every release."""
+
+router = APIRouter()
+
+
+@router.get("/", response_class=HTMLResponse)
+async def page() -> Response:
+    """A page for trying it."""
+    policy = {"content-security-policy": "default-src 'self'; img-src data:"}
+    return FileResponse(str(_OWN_FILES / "index.html"), headers=policy | _REVALIDATE)
+
+
+@router.get("/docs", response_class=HTMLResponse)
+async def docs() -> Response:
+    """The API's reference."""
+    reference = get_swagger_ui_html(
+        title="PiNose API",
+        openapi_url="static/openapi.json",
+        swagger_js_url="static/swagger-ui-bundle.js",
+        swagger_css_url="static/swagger-ui.css",
+        swagger_favicon_url="data:,",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    reference.headers["content-security-policy"] = "default-src 'self' 'unsafe-inline'; img-src data:"
+    return reference
+
+
+@router.get("/static/openapi.json", include_in_schema=False)
+async def description(request: Request) -> dict[str, Any]:
+    described: dict[str, Any] = request.app.openapi()
+    return described | {"servers": [{"url": ".."}]}
+
+
+@router.get("/static/{name}", include_in_schema=False)
+async def static_file(name: str) -> Response:
+    if file := _FILES.get(f"/static/{name}"):
+        return FileResponse(str(file), headers=_REVALIDATE)
+    raise NotFound("Not Found.")
