@@ -70,7 +70,7 @@ class CompletionsStream:
         if self._withholds and _says_something(extras := _without_text(choice)):
             self._extras[index].append(extras | {"finish_reason": None})
         if choice.get("finish_reason"):
-            emptied = {"delta": {}, "logprobs": None} if _says_something(choice) else {}
+            emptied: Json = {"delta": {}, "logprobs": None} if _says_something(choice) else {}
             self._finishes[index] = choice | emptied
 
     def write_text(self, index: int, text: str) -> Iterator[bytes]:

@@ -4,10 +4,10 @@ import asyncio
 import time
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
 from typing import Any
 
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import JSONResponse, Response
 
 from pinose.core.errors import PinoseError
 from pinose.core.request import DetectRequest, Message
@@ -19,7 +19,7 @@ from pinose.service.chat.completions_stream import CompletionsStream
 from pinose.service.chat.events import DONE, ServerEvent, encode_event
 from pinose.service.chat.guard import Chat, Guard, Prompt
 from pinose.service.chat.scoring import OnSentence
-from pinose.service.chat.stream import STREAM_HEADERS, GuardedStream
+from pinose.service.chat.stream import GuardedStream
 from pinose.service.scheduler import Progress, Scheduler
 
 
@@ -98,9 +98,8 @@ async def answer_chat(
     generation = _Generation(guard.scheduler, request, streams)
     chat = cleanup.enter_context(Chat(guard, Prompt(messages), generation.start_scoring))
     if streams:
-        stream = GuardedStream(chat, CompletionsStream(chat)).run(await generation.stream(with_usage))
-        await cleanup.enter_async_context(aclosing(stream))
-        return StreamingResponse(stream, headers=STREAM_HEADERS)
+        events = await generation.stream(with_usage)
+        return GuardedStream(chat, CompletionsStream(chat)).reply(events, {}, cleanup)
     completion = await generation.completion()
     completions.read_reply(completion, chat)
     rulings = await chat.conclude()

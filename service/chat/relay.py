@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Callable
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
 from pinose.core.errors import InputError
 from pinose.service.admission import as_object, read_json
@@ -16,7 +16,7 @@ from pinose.service.chat.completions_stream import CompletionsStream
 from pinose.service.chat.events import is_event_stream, json_object
 from pinose.service.chat.guard import Chat, Guard, Prompt
 from pinose.service.chat.responses_stream import ResponsesStream
-from pinose.service.chat.stream import STREAM_HEADERS, GuardedStream, StreamProtocol
+from pinose.service.chat.stream import GuardedStream, StreamProtocol
 from pinose.service.chat.upstream import UpstreamReply
 from pinose.service.errors import UncheckedRoute, UpstreamFailed
 from pinose.service.logs import note
@@ -60,9 +60,7 @@ async def relay_chat(
         note(upstream_status=reply.status)
         return Response(await reply.read(), reply.status, reply.headers)
     if _is_stream(reply, prompt):
-        stream = GuardedStream(chat, protocol.stream(chat)).run(reply.events())
-        await cleanup.enter_async_context(aclosing(stream))
-        return StreamingResponse(stream, headers=reply.headers | STREAM_HEADERS)
+        return GuardedStream(chat, protocol.stream(chat)).reply(reply.events(), reply.headers, cleanup)
     return await _guard_whole_reply(chat, protocol, reply)
 
 

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+from starlette.responses import Response, StreamingResponse
 
 from pinose.core.errors import PinoseError
 from pinose.core.result import SentenceScore
@@ -64,7 +67,13 @@ class GuardedStream:
         self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
         chat.on_sentence = self._on_early_sentence
 
-    async def run(self, source: AsyncIterator[ServerEvent]) -> AsyncIterator[bytes]:
+    def reply(self, source: AsyncIterator[ServerEvent], headers: dict[str, str], cleanup: AsyncExitStack) -> Response:
+        """The reply that streams the source's events, guarded. Closing `cleanup` stops it."""
+        stream = self._run(source)
+        cleanup.push_async_callback(stream.aclose)
+        return StreamingResponse(stream, headers=headers | STREAM_HEADERS)
+
+    async def _run(self, source: AsyncIterator[ServerEvent]) -> AsyncGenerator[bytes, None]:
         """The caller's stream. Verdicts join it whenever they come, also while the source is silent."""
         guarding = asyncio.create_task(self._guard(source))
         guarding.add_done_callback(lambda _: self._outbox.put_nowait(None))
