@@ -8,8 +8,8 @@ from pathlib import Path
 
 import typer
 
-from pinose.offline.evaluation import selfcheck
-from pinose.offline.evaluation.datasets import Case, matches_gold, read_dataset
+from pinose.offline.evaluation.baselines import selfcheck
+from pinose.offline.evaluation.datasets import Case, matches_gold, read_datasets
 from pinose.offline.labelling.judges import Pair
 from pinose.offline.labelling.reviews import objection
 from pinose.offline.labelling.voting import majority
@@ -41,7 +41,7 @@ def main(
     rounds: int = 7,
 ) -> None:
     source = Source(model)
-    cases = [case for path in files for case in read_dataset(path, limit, {}).cases]
+    cases = [case for path in files for case in read_datasets(path, limit, {})[0].cases]
     samples = selfcheck.stored_samples(source.backbone(), cases, Cache(None))
     chosen = {
         agree: _spread(map(_pairs, cases, samples, itertools.repeat(agree)), pairs // 2) for agree in (True, False)

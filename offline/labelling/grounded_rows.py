@@ -33,13 +33,13 @@ def _is_faithful(claim: DocumentClaim, document: str) -> bool:
     return len(new) <= 1 and bool(content_words(claim["sentence"]) & content_words(document))
 
 
-def _without(document: str, spans: Sequence[Sequence[int]]) -> str:
+def _without(document: str, spans: Sequence[list[int]]) -> str:
     for start, end in sorted(spans, reverse=True):
         document = document[:start] + document[end:].lstrip(" ")
     return re.sub(r"(?m)^[ \t]*(?:[-*]|\d+\.)?[ \t]*\n(?<=[^\n]\n)", "", document).strip()
 
 
-def _key_evidence(claim: DocumentClaim, document: str) -> Sequence[int]:
+def _key_evidence(claim: DocumentClaim, document: str) -> list[int]:
     """The one sentence or line of its evidence that the claim draws on most."""
     said = content_words(claim["sentence"]) - content_words(claim["question"])
     return max(claim["evidence"], key=lambda span: len(said & content_words(document[span[0] : span[1]])))

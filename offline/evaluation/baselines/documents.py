@@ -34,6 +34,6 @@ def by_entailment(model: Nli, cases: Sequence[Case]) -> list[float]:
             if sentence.skip_reason is None:
                 passages = " ".join(excerpt.text for excerpt in index.select(sentence.text, "", PREMISE_CHARACTERS))
                 pairs += [(passages, sentence.text), (index.evidence(sentence.text).text, sentence.text)]
-        entailment = model.logits(pairs).softmax(1)[:, 0].spec(-1, 2)
+        entailment = model.logits(pairs).softmax(1)[:, 0].view(-1, 2)
         scores.append(float(entailment.amax(1).min()) if pairs else 1.0)
     return scores

@@ -108,7 +108,7 @@ def test_a_folder_of_documents_is_read_and_cut_into_passages(tmp_path, capsys):
     (tmp_path / "deep").mkdir()
     (tmp_path / "deep" / "long.md").write_text(" ".join(f"Room {number} has a view." for number in range(100)))
     (tmp_path / "wide.txt").write_text("Le café ouvre à 8 h.", "utf-16")
-    (tmp_path / "rows.jsonl").write_text('{"context": "Dogs go free.", "questions": ["Who?"]}\n')
+    (tmp_path / "rows.jsonl").write_text('{"context": "Dogs go free.", "questions": ["Who?"]}\n' * 2)
     (tmp_path / "photo.png").write_bytes(b"\x89PNG")
     passages = passages_of(read_documents(tmp_path, None))
     assert passages[-2:] == ["Dogs go free.", "Le café ouvre à 8 h."] and len(passages) > 5

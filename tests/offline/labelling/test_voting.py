@@ -167,7 +167,7 @@ def test_contrasts_swap_answers_of_one_kind_and_denials_flip_the_label():
         ]
     )
     french = {
-        (one.origin, bool(one.question), "paris" in one.response.lower(), one.target)
+        (one.origin, bool(one.text.question), "paris" in one.text.sentence.lower(), one.target)
         for one in derived
         if "France" in one.group
     }
