@@ -26,7 +26,7 @@ Row = dict[str, Any]
 def _rows_with_samples(path: Path, limit: int) -> list[Row]:
     """One GPT answer to each of `limit` questions, chosen by a fixed seed, with the others as its `samples`."""
     by_question = defaultdict(list)
-    for row in map(json.loads, path.read_text().splitlines()):
+    for row in map(json.loads, path.read_bytes().splitlines()):
         if "gpt" in row["source_model"]:
             by_question[row["question"]].append(row)
     draw = random.Random(0)

@@ -15,6 +15,7 @@ from pinose.service.settings import Limits, flag_of
 
 MAX_FIELDS = 256
 """Validation reports each unknown field, so an object with very many is refused unread."""
+_ALL_BUT_MARKS = bytes(set(range(256)) - set(b',[{"'))
 
 
 def check_limit(count: int, things: str, limits: Limits, setting: str) -> None:
@@ -26,7 +27,7 @@ def check_limit(count: int, things: str, limits: Limits, setting: str) -> None:
 
 def read_json(body: bytes, limits: Limits) -> Any:
     """Parses a body, unless it would make too many objects."""
-    if _count_separators(body) > limits.max_json_values and _has_too_many_values(body, limits.max_json_values):
+    if _has_too_many_values(body, limits.max_json_values):
         raise TooLongError(
             f"The body has more than {limits.max_json_values} JSON values (--max-json-values). "
             "Send fewer items, messages, parts or documents."
@@ -37,19 +38,18 @@ def read_json(body: bytes, limits: Limits) -> Any:
         raise InputError(f"Bad request: Invalid JSON: {error}.") from None
 
 
-def _count_separators(text: bytes) -> int:
-    """Every value but the first follows one of these marks, so there are about as many as values."""
-    return text.count(b",") + text.count(b"[") + text.count(b"{")
-
-
 def _has_too_many_values(body: bytes, limit: int) -> bool:
-    """Counts only the separators outside strings, since a document may be full of commas."""
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    """Every value but the first follows a comma or an opening bracket, so it counts those that are outside strings."""
+    if len(body) <= limit:
+        return False
+    if b"\\" in body:
+        body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = body.translate(None, delete=_ALL_BUT_MARKS)
     quotes_in_a_pair = 4  # Of a key and its value.
-    if unescaped.count(b'"') > quotes_in_a_pair * limit:
+    if marks.count(b'"') > quotes_in_a_pair * limit:
         return True
-    outside_strings = b"".join(unescaped.split(b'"')[::2])
-    return _count_separators(outside_strings) > limit
+    outside_strings = marks.split(b'"')[::2]
+    return sum(map(len, outside_strings)) > limit
 
 
 def check_counts(item: object, limits: Limits) -> None:
