@@ -47,10 +47,11 @@ def test_a_mistake_at_start_gets_one_line_and_a_failing_exit(tmp_path, mistake):
             "mismatch": (["--probe", "smollm2-1.7b", "--model", MODEL], f"pinose train --model {MODEL}"),
             "limit": (["--max-queue", 0], "--max-queue"),
         }[mistake]
-        with pinose_process("serve", "--port", 0, "--log-level", "warning", *flags, stderr=PIPE) as server:
+        with pinose_process("serve", "--port", 0, *flags, stderr=PIPE) as server:
             assert server.wait(120) == 1
-            (line,) = server.stderr.read().splitlines()
+            *progress, line = server.stderr.read().splitlines()
     assert cause in line
+    assert all("loading" in json.loads(entry)["message"].lower() for entry in progress)
 
 
 WITH_A_FAILING_DEVICE = """

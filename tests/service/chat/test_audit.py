@@ -2,6 +2,7 @@ import json
 import logging
 import resource
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -11,10 +12,15 @@ from pinose.service.chat.audit import _append
 from pinose.service.logs import JsonFormatter
 from pinose.service.scheduler import Scheduler
 from pinose.service.settings import Settings
+from tests.conftest import FORMAT_1_PROBE
 from tests.live import faulty_server, metric, serving
 from tests.service.upstreams import CHAT, QUESTION, completion, replying
 
 ROUTE = "/v1/chat/completions"
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def echo(handler, body):
@@ -30,7 +36,7 @@ def test_flagged_and_unscored_chats_are_kept_whole_and_the_log_has_only_verdicts
         for name, answer in {"good": mixed.passed, "bad": mixed.text, "long": too_long}.items():
             http.post(ROUTE, json=CHAT | {"answer": answer}, headers={"x-request-id": name})
 
-    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    rows = read_rows(path)
     assert [(row["request_id"], row["messages"], row["response"], row["action"]) for row in rows] == [
         ("bad", QUESTION, mixed.text, "block"),
         ("long", QUESTION, too_long, "allow"),
@@ -49,15 +55,20 @@ def test_the_commands_read_its_rows_once_they_have_labels(tiny, tmp_path, pinose
     with faulty_server(echo) as url, serving(tiny, upstream=url, audit_log=path, threshold=1) as http:
         for answer in answers:
             http.post(ROUTE, json=CHAT | {"answer": answer})
-    rows = [json.loads(line) | {"label": number % 2 == 0} for number, line in enumerate(path.read_text().splitlines())]
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    probe = ["--probe", "smollm2-135m", "--device", "cpu"]
+    probe = ["--probe", FORMAT_1_PROBE, "--device", "cpu"]
     code, _, error = pinose("score", path, "-o", tmp_path / "scored.jsonl", *probe)
     assert code == 0, error
-    scored = [json.loads(line) for line in (tmp_path / "scored.jsonl").read_text().splitlines()]
+    scored = read_rows(tmp_path / "scored.jsonl")
     assert [row["response"] for row in scored] == answers
-    assert all(0 <= row["factuality"] <= 1 for row in scored)
+
+    middle = median(row["factuality"] for row in scored)  # Calibration refuses labels that the scores do not follow.
+    rows = [row | {"label": score["factuality"] > middle} for row, score in zip(read_rows(path), scored, strict=True)]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for command in (["eval", path], ["calibrate", path, "-o", tmp_path / "probe.safetensors"]):
+        code, out, error = pinose(*command, *probe)
+        assert code == 0, error
+        assert "24" in out
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="There is no /dev/full")

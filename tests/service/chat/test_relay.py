@@ -97,6 +97,17 @@ def test_a_long_history_of_which_little_is_read_is_scored(proxy):
     assert detection_of(reply)["status"] == "scored"
 
 
+@pytest.mark.parametrize("role", ["system", "user"])
+def test_a_prompt_longer_than_the_token_limit_is_scored_from_its_passages(proxy, role):
+    notes = " ".join(f"Locker {number} holds the boots of team {number * 7}." for number in range(600))
+    messages = [{"role": role, "content": f"{notes}\n\nWhose boots are in locker 12?"}]
+    messages += [] if role == "user" else QUESTION
+    reply = proxy(replying(completion("Locker 12 holds the boots of team 84."))).post(
+        ROUTE, json={"messages": messages}
+    )
+    assert detection_of(reply)["status"] == "scored"
+
+
 def test_the_upstream_has_its_own_time_out(proxy):
     def slowly(handler, body):
         time.sleep(1.2)
