@@ -65,10 +65,10 @@ def test_the_commands_read_its_rows_once_they_have_labels(tiny, tmp_path, pinose
     middle = median(row["factuality"] for row in scored)  # Calibration refuses labels that the scores do not follow.
     rows = [row | {"label": score["factuality"] > middle} for row, score in zip(read_rows(path), scored, strict=True)]
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    for command in (["eval", path], ["calibrate", path, "-o", tmp_path / "probe.safetensors"]):
-        code, out, error = pinose(*command, *probe)
-        assert code == 0, error
-        assert "24" in out
+    code, out, error = pinose("eval", path, *probe)
+    assert (code, "24" in out) == (0, True), error
+    code, out, error = pinose("calibrate", path, "-o", tmp_path / "probe.safetensors", *probe)
+    assert (code, "12 true and 12 false" in out) == (0, True), error
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="There is no /dev/full")
