@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import subprocess
 import sys
@@ -14,16 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pinose.offline.labelling.corpus import read_corpus
+from pinose.offline.random_engine import sample_items
 
 Item = dict[str, Any]
+Figure = tuple[str, str]
+"""A label, and a measurement with its unit."""
 
 
 def real_items() -> list[Item]:
-    """One full-sentence answer to each question of the shipped corpus, so no two requests share any work."""
-    answers = [row for row in read_corpus(None) if row.kind in ("answer", "sentence") and not row.lead_in]
-    first = {row.question: row.response for row in reversed(answers) if len(row.response.split()) > 3}
-    return [{"question": question, "response": response} for question, response in first.items()]
+    return list(sample_items())
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,12 @@ class Server:
         body = json.loads(text) if text.startswith("{") else text
         return Reply(reply.status, (time.perf_counter() - began) * 1000, body)
 
+    def score(self, item: Item) -> Reply:
+        """As `ask`, but the time of a refusal is never taken for that of a verdict."""
+        if (reply := self.ask(item)).status != 200:
+            raise SystemExit(f"The server answered {reply.status}: {reply.body}")
+        return reply
+
     def load(self, items: Sequence[Item], clients: int) -> tuple[list[Reply], float]:
         """The replies, and how many were served each second."""
         began = time.perf_counter()
@@ -71,11 +77,14 @@ class Server:
 
 
 @contextmanager
-def running(*arguments: str) -> Iterator[Server]:
-    """`python -m` with these arguments, once it says that it is ready."""
+def running(*arguments: str, **variables: str) -> Iterator[Server]:
+    """`python -m` with these arguments and environment variables, once it says that it is ready."""
     began = time.perf_counter()
     command = [sys.executable, "-m", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+    environment = os.environ | variables
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment
+    ) as process:
         try:
             assert process.stdout is not None
             if not (address := re.search(r"127\.0\.0\.1:(\d+)", process.stdout.readline())):

@@ -1,27 +1,19 @@
-"""What the server is compared with: plain transformers, SelfCheckGPT, and the machine's own limit."""
+"""What the server is compared with: plain transformers, other engines, and the machine's own limit."""
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import torch
+import transformers
 
-from benchmarks.harness import Item
-from pinose.models.engine.engine import Engine
-from pinose.models.probe.template import PAPER_TEMPLATE
-from pinose.models.runtime.cpu.int8 import working_kernel
+from benchmarks.workloads import Work
+from pinose.models.runtime.cpu import int8
 from pinose.models.runtime.cpu.linear import Int8Linear
-from pinose.models.runtime.generation import Generation, Sampling, finish
-from pinose.offline.evaluation.baselines import selfcheck
-from pinose.offline.evaluation.datasets import Case
-from pinose.offline.labelling.responses import MAX_TOKENS
-from pinose.offline.llm.completions import LocalCompleter, first_sentence
-from pinose.offline.llm.nli import Nli
-
-GENERATED_TOKENS = 24
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:
+    """Milliseconds, until any GPU has finished too."""
     began = time.perf_counter()
     work(*arguments)
     if torch.cuda.is_initialized():
@@ -29,78 +21,76 @@ def timed(work: Callable[..., object], *arguments: object) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-class Peers:
-    """`plain` is the same model as the engine's, in float32 as transformers loads it."""
+class Peer(Protocol):
+    name: str
+    build: str
+    """Its version, and how it was compiled or set up."""
 
-    def __init__(self, engine: Engine, plain: Any) -> None:
-        self._backbone, self._plain = engine.backbone, plain.eval().requires_grad_(False)
+    def milliseconds(self, work: Work) -> float:
+        """How long it takes over one request's tokens."""
 
-    def _tokens(self, question: str, response: str = "") -> torch.Tensor:
-        text = PAPER_TEMPLATE.opening + question + PAPER_TEMPLATE.bridge + response
-        return torch.tensor([self._backbone.tokenizer.encode_prefix(text)], device=self._backbone.device)
+
+def matrix_shapes(config: Any) -> dict[str, tuple[int, int]]:
+    """The [outputs, inputs] of each matrix in a layer of Llama's kind, by its name in a GGUF file."""
+    width, mlp_width = config.hidden_size, config.intermediate_size
+    queries, keys = (head_size(config) * heads for heads in (config.num_attention_heads, config.num_key_value_heads))
+    return {
+        "attn_q": (queries, width),
+        "attn_k": (keys, width),
+        "attn_v": (keys, width),
+        "attn_output": (width, queries),
+        "ffn_gate": (mlp_width, width),
+        "ffn_up": (mlp_width, width),
+        "ffn_down": (width, mlp_width),
+    }
+
+
+def head_size(config: Any) -> int:
+    return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)
+
+
+class Transformers:
+    """As the paper's code does: each whole text through the model, and then one of its states."""
+
+    def __init__(self, model: Any, layer: int, early_exit: bool) -> None:
+        self._model, self._layer, self._early_exit = model.base_model, layer, early_exit
+        depth = f"{layer} layers" if early_exit else "all layers"
+        self.name = f"transformers, {str(model.dtype).removeprefix('torch.')}, {depth}"
+        attention = model.config._attn_implementation
+        self.build = f"transformers {transformers.__version__}, torch {torch.__version__}, {attention} attention"
+
+    def milliseconds(self, work: Work) -> float:
+        layers = self._model.layers
+        if self._early_exit:
+            self._model.layers = layers[: self._layer]
+        try:
+            return timed(self._read, work)
+        finally:
+            self._model.layers = layers
 
     @torch.inference_mode()
-    def plain_pass(self, item: Item) -> None:
-        """As the paper's code does: the whole `AutoModel`, and then its middle state."""
-        states = self._plain.base_model(self._tokens(**item), output_hidden_states=True).hidden_states
-        states[len(states) // 2][0, -1].cpu()
+    def _read(self, work: Work) -> None:
+        for text in work.texts:
+            tokens = torch.tensor([sum(text, ())], device=self._model.device)
+            states = self._model(tokens, output_hidden_states=True, use_cache=False).hidden_states
+            states[self._layer][0, -1].cpu()
 
-    def half_pass(self, item: Item) -> None:
-        base, layers = self._plain.base_model, self._plain.base_model.layers
-        base.layers = layers[: len(layers) // 2]
-        self.plain_pass(item)
-        base.layers = layers
 
-    def selfcheck_plain(self, nli: Nli, item: Item) -> None:
-        prompt, tokenizer = self._tokens(item["question"]), self._backbone.tokenizer.pretrained
-        made = self._plain.generate(
-            prompt, do_sample=True, top_k=0, num_return_sequences=selfcheck.SAMPLES, max_new_tokens=MAX_TOKENS,
-            stop_strings=["\n", ". "], tokenizer=tokenizer, attention_mask=torch.ones_like(prompt),
-        )  # fmt: skip
-        samples = [
-            first_sentence(self._backbone.tokenizer.decode(one[prompt.shape[1] :].tolist()), True).text for one in made
-        ]
-        selfcheck.by_nli(nli, Case(item["question"], item["response"], True), samples)
+def _best_rate(product: Callable[[torch.Tensor], object], inputs: torch.Tensor) -> float:
+    rows, width = inputs.shape
+    return 2 * rows * width**2 / min(timed(product, inputs) for _ in range(12)) * 1000
 
-    def selfcheck_ours(self, nli: Nli, item: Item) -> None:
-        (samples,) = selfcheck.draw_samples(LocalCompleter(self._backbone), [item["question"]])
-        selfcheck.by_nli(nli, Case(item["question"], item["response"], True), samples)
 
-    def generate_plain(self, item: Item) -> None:
-        prompt, length = self._tokens(item["question"]), GENERATED_TOKENS
-        self._plain.generate(
-            prompt,
-            attention_mask=torch.ones_like(prompt),
-            do_sample=False,
-            min_new_tokens=length,
-            max_new_tokens=length,
-        )
-
-    def generate_ours(self, item: Item) -> None:
-        backbone, ends = self._backbone, self._backbone.end_tokens
-        prompt = (
-            backbone.tokenizer.encode_prefix(PAPER_TEMPLATE.opening),
-            backbone.tokenizer.encode(item["question"] + PAPER_TEMPLATE.bridge),
-        )
-        backbone.end_tokens = frozenset()  # Both sides write the same number of tokens.
-        finish(backbone, [Generation(backbone, prompt, Sampling(GENERATED_TOKENS))])
-        backbone.end_tokens = ends
-
-    def operations_per_token(self, depth: int) -> int:
-        return 2 * sum(one.numel() for one in self._plain.base_model.layers[:depth].parameters() if one.ndim == 2)
-
-    def best_matrix_rate(self) -> float:
-        """Operations a second of the bare kernel, in its luckiest run on its best size, with the weights in cache."""
-        device, rates = self._backbone.device, []
-        for rows in (96, 256, 1024) if device.type == "cpu" else (8192,):
-            width = 2048 if device.type == "cpu" else 8192
-            product: Callable[[torch.Tensor], torch.Tensor]
-            if self._backbone.precision == "int8" and (kernel := working_kernel()):
-                product = Int8Linear([torch.randn(width, width)], None, kernel)
-                x = torch.randn(rows, width)
-            else:
-                dtype = getattr(torch, self._backbone.precision)
-                product = torch.nn.Linear(width, width, False, device, dtype).requires_grad_(False)
-                x = torch.randn(rows, width, device=device, dtype=dtype)
-            rates += [2 * rows * width**2 / timed(product, x) * 1000 for _ in range(20)]
-        return max(rates)
+def matrix_rates(device: torch.device, precision: str) -> dict[str, float]:
+    """Operations a second of each bare kernel that works here: its luckiest run on its best size, weights in cache."""
+    width, sizes = (2048, (48, 96, 256, 1024)) if device.type == "cpu" else (8192, (8192,))
+    products: dict[str, Callable[[torch.Tensor], object]]
+    if precision == "int8":
+        dtype, weight = torch.float32, torch.randn(width, width)
+        kernels = [kernel for kernel in int8.KERNELS if int8.fault_of(kernel) is None]
+        products = {kernel.name: Int8Linear.of(weight, None, kernel) for kernel in kernels}
+    else:
+        dtype = getattr(torch, precision)
+        products = {precision: torch.nn.Linear(width, width, False, device, dtype).requires_grad_(False)}
+    inputs = [torch.randn(rows, width, device=device, dtype=dtype) for rows in sizes]
+    return {name: max(_best_rate(product, rows) for rows in inputs) for name, product in products.items()}

@@ -5,9 +5,9 @@ import copy
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from benchmarks.random_weights import small_tokenizer
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.loading import Checkpoint
+from pinose.models.runtime.random_model import small_tokenizer
 
 SHAPE = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, "vocab_size": 257}
 GROUPED = {"intermediate_size": 128, "num_key_value_heads": 2, "initializer_range": 0.1}
@@ -24,6 +24,23 @@ ARCHITECTURES = {
     "gpt_neox": {"intermediate_size": 128, "initializer_range": 0.1},
 }
 
+FUSABLE = GROUPED | {"hidden_size": 256, "head_dim": 64, "initializer_range": 0.06, "rms_norm_eps": 1e-3}
+ALTERNATING = {
+    "use_sliding_window": True,
+    "sliding_window": 8,
+    "layer_types": ["full_attention", "sliding_attention"] * 2,
+}
+MULTIPLIERS = {"embedding_multiplier": 6.0, "residual_multiplier": 0.4, "attention_multiplier": 0.03}
+FUSED = {
+    "granite": MULTIPLIERS | {"logits_scaling": 4.0, "attention_bias": True},
+    "smollm3": ALTERNATING | {"no_rope_layers": [1, 0, 0, 1]},
+    "llama": {"attention_bias": True, "num_key_value_heads": 4},
+    "mistral": {"sliding_window": 8, "head_dim": 128},
+    "qwen2": ALTERNATING,
+    "qwen3": ALTERNATING | {"head_dim": 128, "num_key_value_heads": 1},
+}
+"""Each architecture that has a fused block, with its options in use."""
+
 
 def plain_model(architecture, seed=0, **changes):
     torch.manual_seed(seed)
@@ -32,24 +49,34 @@ def plain_model(architecture, seed=0, **changes):
     return AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
 
 
+def fusable_model(architecture, **changes):
+    """A model of a shape that the fused block takes. Its biases are not zero, nor its norms' gains one."""
+    model = plain_model(architecture, **FUSABLE | FUSED[architecture] | changes)
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.data.normal_(0, 0.3)
+        elif "norm" in name:
+            parameter.data.uniform_(0.5, 1.5)
+    return model
+
+
 def backbone_of(model, device="cpu", precision="float32", depth=None):
     return Backbone(Checkpoint("tiny", None, copy.deepcopy(model), small_tokenizer()), device, precision, depth)
 
 
 def texts_of(backbone):
-    """Texts that share an opening, some a question too, and one with no question."""
+    """Texts that share a prefix, some a question too, and one with no question."""
     parts = [("Who? ", "Paris"), ("Who? ", "Rome, surely."), ("", "A statement"), ("Why is that? ", "x" * 40)]
-    return [
-        (backbone.tokenizer.encode("An opening. "), backbone.tokenizer.encode(one), backbone.tokenizer.encode(other))
-        for one, other in parts
-    ]
+    encode = backbone.tokenizer.encode
+    return [(encode("An opening. "), encode(question), encode(response)) for question, response in parts]
 
 
 @torch.inference_mode()
 def plain_states(model, text, layer):
-    """What transformers itself gives for the tokens after the opening."""
+    """What transformers itself gives for the tokens after the prefix."""
     tokens = torch.tensor([[token for part in text for token in part]])
-    return model(tokens, output_hidden_states=True).hidden_states[layer][0, len(text[0]) :]
+    states = model(tokens, output_hidden_states=True).hidden_states[layer]
+    return states.flatten(0, -3)[0, len(text[0]) :]
 
 
 def distance(found, expected):

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
+from pinose.models.runtime.architecture import attention_window
 from pinose.models.runtime.span import Span
 
 IMPLEMENTATION = "pinose_packed"
@@ -45,6 +46,20 @@ def attend(query: Tensor, kv: Tensor, visible: Tensor | None, spec: AttentionSpe
     return scores.softmax(-1, dtype=torch.float32).to(value.dtype) @ value
 
 
+def next_power_of_two(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+def attend_padded(query: Tensor, kv: Tensor, visible: Tensor | None, spec: AttentionSpec) -> Tensor:
+    """As `attend`, but computed with a power of two of queries and of keys."""
+    queries, keys = query.shape[2], kv.shape[2]
+    spare_queries, spare_keys = next_power_of_two(queries) - queries, next_power_of_two(keys) - keys
+    pad = nn.functional.pad
+    visible = query.new_zeros(queries, keys) if visible is None else visible
+    visible = pad(pad(visible, (0, spare_keys), value=-torch.inf), (0, 0, 0, spare_queries))
+    return attend(pad(query, (0, 0, 0, spare_queries)), pad(kv, (0, 0, 0, spare_keys)), visible, spec)[:, :, :queries]
+
+
 class Packing(Protocol):
     """Knows which of a pass's tokens may see which."""
 
@@ -59,18 +74,19 @@ class SpanBySpan:
     rounding turns the smallest difference into a visible one.
     """
 
-    def __init__(self, spans: Sequence[Span], keep: Collection[Span]) -> None:
+    def __init__(self, spans: Sequence[Span], keep: Collection[Span], padded: bool = False) -> None:
         """Parents come before their children. Only the spans in `keep` can be followed in a later pass."""
         self._spans = spans
         self._lengths = [len(span.tokens) for span in spans]
         self._keep = keep
+        self._attend = attend_padded if padded else attend
         self._masks: dict[tuple[int, int, int | None], Tensor] = {}
 
     def attend(self, layer: int, query: Tensor, kv: Tensor, spec: AttentionSpec) -> Tensor:
         queries, kvs = query.split(self._lengths, dim=2), kv.split(self._lengths, dim=2)
         parts = [
-            attend(asking, span.append_kv(layer, own), self._mask(span, spec.window, query), spec)
-            for span, asking, own in zip(self._spans, queries, kvs, strict=True)
+            self._attend(own_query, span.append_kv(layer, own_kv), self._mask(span, spec.window, query), spec)
+            for span, own_query, own_kv in zip(self._spans, queries, kvs, strict=True)
         ]
         for span in self._spans:
             if span in self._keep:
@@ -105,7 +121,9 @@ def _packed_attention(
     softcap: float | None = None,
     **_: object,
 ) -> tuple[Tensor, None]:
-    spec = AttentionSpec(scaling, sliding_window, softcap)
+    # Some architectures put their window only in the mask, which a packed pass does not have.
+    window = attention_window(getattr(module, "config", None), module.layer_idx) or sliding_window
+    spec = AttentionSpec(scaling, window, softcap)
     return packing.attend(module.layer_idx, query, torch.cat([key, value]), spec), None
 
 

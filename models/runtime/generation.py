@@ -74,10 +74,12 @@ class Generation:
         if self.finish_reason:
             return self.text
         text = self.text.rstrip("\N{REPLACEMENT CHARACTER}")  # A character that is still missing bytes.
-        begun = (n for stop in self.sampling.stop for n in range(len(stop)) if text.endswith(stop[:n]))
+        beginnings = (stop[:length] for stop in self.sampling.stop for length in range(len(stop)))
+        begun = (len(beginning) for beginning in beginnings if text.endswith(beginning))
         return text[: len(text) - max(begun, default=0)]
 
     def _draw(self, logits: Tensor) -> int:
+        """Choose the next token."""
         best, token = logits.max(0)
         if not best.isfinite():
             raise ModelError("The model's output is not a number. Try --precision float32.")
@@ -87,12 +89,14 @@ class Generation:
         order = None
         if self.sampling.top_p < 1:
             weights, order = weights.sort(descending=True)
-            weights = weights[: int((weights.cumsum(0) < self.sampling.top_p * weights.sum()).sum()) + 1]
+            short_of_top_p = weights.cumsum(0) < self.sampling.top_p * weights.sum()
+            weights = weights[: int(short_of_top_p.sum()) + 1]
         totals = weights.cumsum(0, dtype=torch.float64)
         index = int(torch.searchsorted(totals, (1 - self._random.random()) * totals[-1]))
         return index if order is None else int(order[index])
 
     def _advance(self, span: Span, logits: Tensor) -> None:
+        """Take the result of the step that read `span`."""
         if len(self._unread) > 1:
             self._span, self._unread = span, self._unread[1:]
             return
@@ -102,7 +106,7 @@ class Generation:
         ended = token in self._backbone.end_tokens
         if not ended:
             self.text = self._backbone.tokenizer.decode(self.tokens)
-        stops = [at for stop in self.sampling.stop if (at := self.text.find(stop)) >= 0]
+        stops = [start for stop in self.sampling.stop if (start := self.text.find(stop)) >= 0]
         if self._find_end and (end := self._find_end(self.text)) is not None:
             stops.append(end)
         if stops:

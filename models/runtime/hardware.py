@@ -1,14 +1,19 @@
 """Which device and number format the model runs on."""
 
 import ctypes
+import functools
+import logging
 import math
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import torch
 
 from pinose.core.errors import ModelError, first_line
+
+log = logging.getLogger(__name__)
 
 DTYPES = {
     "int8": torch.float32,  # Only the matrix products are in int8.
@@ -18,15 +23,53 @@ DTYPES = {
 }
 
 
+def nvidia_driver() -> str | None:
+    """The version of NVIDIA's driver, if this machine has one with a GPU."""
+    command = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    try:
+        versions = subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.split()
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return versions[0] if versions else None
+
+
+def unused_gpu() -> str | None:
+    """Why torch cannot use this machine's NVIDIA GPU, if it has one that is neither usable nor hidden on purpose."""
+    if torch.cuda.is_available() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    if (driver := nvidia_driver()) is None:
+        return None
+    if torch.version.cuda is None:
+        return f"This machine has an NVIDIA GPU, but torch {torch.__version__} is built without CUDA."
+    return (
+        f"torch is built for CUDA {torch.version.cuda}, and cannot use the GPU with NVIDIA's driver {driver}. "
+        "Update the driver, or install a torch that is built for an older CUDA (see Drivers in docs/runtime.md)."
+    )
+
+
+@functools.cache
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    if reason := unused_gpu():
+        log.warning("The model runs on the CPU. %s", reason)
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
 def choose_device(name: str) -> torch.device:
     """For "auto": CUDA, then Apple's MPS, then the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = _best_device()
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        reason = first_line(error).split(". ")[0]
+        reason = (name.startswith("cuda") and unused_gpu()) or first_line(error).split(". ")[0]
         raise ModelError(f"The device '{name}' cannot be used: {reason}") from error
+
+
+def check_device(device: torch.device) -> None:
+    """Raise if the device can no longer compute, as after a CUDA error that spoils its context."""
+    torch.ones(1, device=device).add_(1).item()
 
 
 def choose_precision(name: str, device: torch.device, stored: torch.dtype) -> str:

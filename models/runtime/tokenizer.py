@@ -1,6 +1,7 @@
 """Text to tokens and back. Users' text is never read as control tokens."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,12 @@ _STOPPED_CLOCK = "{% macro strftime_now(format) %}01 January 2026{% endmacro %}"
 """Put before a chat template, this shadows the function that it would get today's date from."""
 
 
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many items two sequences begin with in common."""
+    differences = (index for index, (ours, theirs) in enumerate(zip(first, second, strict=False)) if ours != theirs)
+    return next(differences, min(len(first), len(second)))
+
+
 class Tokenizer:
     """Wraps a Hugging Face tokenizer with fixed options. Not thread-safe."""
 
@@ -39,6 +46,13 @@ class Tokenizer:
             raise InputError("The text is not valid Unicode: it holds a lone surrogate.") from None
         encoded = self.pretrained(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
         return tuple(encoded["input_ids"])
+
+    def encode_continuation(self, text: str) -> Tokens:
+        """Tokenise plain text that follows other text, without the space that Llama 2's tokenizer would put first."""
+        if not self._adds_a_space:
+            return self.encode(text)
+        line_break, joined = self.encode("\n"), self.encode(f"\n{text}")
+        return joined[len(line_break) :] if joined[: len(line_break)] == line_break else self.encode(text)
 
     def encode_prefix(self, text: str) -> Tokens:
         """Tokenise the plain text that comes first, after the start token if this model expects one."""
@@ -83,11 +97,27 @@ class Tokenizer:
         """Tokenise a chat as a prompt. The template's control tokens are obeyed, and any in a turn stay text."""
         slots = [(role, f"{SLOT}{index}{SLOT}") for index, (role, _) in enumerate(turns)]
         prefix, *pieces = self.render_chat(slots).split(SLOT)
-        rest: list[int] = []
-        for index, markup in zip(pieces[::2], pieces[1::2], strict=True):
-            _, text = turns[int(index)]
-            rest += self.encode(text) + self.encode_markup(markup)
-        return self.encode_markup(prefix), tuple(rest)
+        texts, markups = [turns[int(index)][1] for index in pieces[::2]], pieces[1::2]
+        prefix_tokens, rest = self.encode_markup(prefix), Tokens()
+        for text, markup in zip(texts, markups, strict=True):
+            rest += self.encode_continuation(text) + self.encode_markup(markup)
+        if not self._adds_a_space:
+            return prefix_tokens, rest
+        # Such a tokenizer joins a space to the next word, so the pieces' tokens are not those of the whole.
+        joined = self.encode_markup(prefix + "".join(map(operator.add, texts, markups)))
+        if self._control_tokens(joined) != self._control_tokens(prefix_tokens + rest):
+            return prefix_tokens, rest  # A turn names a control token, which must stay text.
+        fixed = shared_length(prefix_tokens[:-1], joined)
+        return joined[:fixed], joined[fixed:]
+
+    def _control_tokens(self, tokens: Tokens) -> list[int]:
+        added = self.pretrained.added_tokens_decoder
+        return [token for token in tokens if token in added and added[token].special]
+
+    @functools.cached_property
+    def _adds_a_space(self) -> bool:
+        """Whether a space is put before every text, as SentencePiece does."""
+        return "".join(self.pretrained.tokenize("a")).startswith(("\N{LOWER ONE EIGHTH BLOCK}", "Ġ"))
 
     @functools.cached_property
     def _start_tokens(self) -> Tokens:

@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from pinose.cli import ablate, build, detect, evaluate, score, serve, train
+from pinose.cli import ablate, build, detect, doctor, evaluate, score, serve, train
 from pinose.core.errors import PinoseError
+from pinose.core.memory import explaining_out_of_memory
 
 app = typer.Typer(
     help="Tells in one forward pass whether an LLM's answer is likely to be false.",
@@ -44,6 +45,7 @@ app.command()(train.train)
 app.command()(train.calibrate)
 app.command("eval")(evaluate.evaluate)
 app.command()(ablate.ablate)
+app.command()(doctor.doctor)
 
 
 def main() -> None:
@@ -53,7 +55,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An answer may not fit the terminal's encoding.
     try:
-        app()
+        with explaining_out_of_memory():
+            app()
     except PinoseError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

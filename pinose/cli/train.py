@@ -33,7 +33,11 @@ def train(
 
     rows = read_corpus(corpus)
     check_enough([row.label for row in rows])
-    backbone = Backbone.load(model, device=device, precision=precision)
+
+    def deepest_layer(backbone: Backbone) -> int:
+        return max(max(head.spec.layers) for head in recipe_for(recipe, backbone, layer).heads.values())
+
+    backbone = Backbone.load(model, device=device, precision=precision, depth=deepest_layer)
     probe = training.train(backbone, rows, recipe_for(recipe, backbone, layer), Cache(cache).features)
     save_probe(probe, output)
     for name, facts in probe.card["heads"].items():

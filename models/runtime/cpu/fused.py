@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pinose.models.runtime.architecture import attention_window
 from pinose.models.runtime.attention import AttentionSpec, Packing
 from pinose.models.runtime.cpu.hadamard import BLOCK, rotate
-from pinose.models.runtime.cpu.linear import Int8Linear, Kernel, Preparation, Step
+from pinose.models.runtime.cpu.linear import Int8Linear, Preparation, Quantizer, Step
 
 ARCHITECTURES = frozenset({"granite", "llama", "mistral", "qwen2", "qwen3", "smollm3"})
 
@@ -25,21 +26,21 @@ def _rms_norm(norm: Any) -> Preparation:
     return Preparation(Step.RMS_NORM, _own_copy(norm.weight), norm.variance_epsilon)
 
 
-def _query_key_value(attention: Any, kernel: Kernel) -> Int8Linear:
+def _query_key_value(name: str, attention: Any, quantizer: Quantizer) -> Int8Linear:
     # Attention only averages values, so values made already rotated give an output already rotated.
     query, key, value = attention.q_proj, attention.k_proj, attention.v_proj
-    weights = [query.weight, key.weight, rotate(value.weight.T.float()).T]
-    if value.bias is None:
-        return Int8Linear(weights, None, kernel)
-    return Int8Linear(weights, torch.cat([query.bias.float(), key.bias.float(), rotate(value.bias.float())]), kernel)
+    bias = None
+    if value.bias is not None:
+        bias = torch.cat([query.bias.float(), key.bias.float(), rotate(value.bias.float())])
+    return quantizer.linear(name, lambda: [query.weight, key.weight, rotate(value.weight.T.float()).T], bias)
 
 
-def _into_residual(layer: Any, multiplier: float, kernel: Kernel) -> Int8Linear:
+def _into_residual(name: str, layer: Any, multiplier: float, quantizer: Quantizer) -> Int8Linear:
     """A layer whose output joins the residual stream, which Granite scales first."""
     if multiplier == 1:
-        return Int8Linear([layer.weight], layer.bias, kernel)
+        return quantizer.linear(name, lambda: [layer.weight], layer.bias)
     bias = None if layer.bias is None else layer.bias.float() * multiplier
-    return Int8Linear([layer.weight.float() * multiplier], bias, kernel)
+    return quantizer.linear(name, lambda: [layer.weight.float() * multiplier], bias)
 
 
 class FusedBlock(nn.Module):
@@ -55,7 +56,7 @@ class FusedBlock(nn.Module):
             return False
         return all(size % BLOCK == 0 for size in (_head_size(config), config.hidden_size, config.intermediate_size))
 
-    def __init__(self, block: Any, kernel: Kernel) -> None:
+    def __init__(self, block: Any, quantizer: Quantizer) -> None:
         super().__init__()
         attention, mlp = block.self_attn, block.mlp
         config = attention.config
@@ -63,8 +64,7 @@ class FusedBlock(nn.Module):
         self._heads: int = config.num_attention_heads
         self._key_heads: int = config.num_key_value_heads
         self._head_size = _head_size(config)
-        window = config.sliding_window if config.model_type == "mistral" else getattr(attention, "sliding_window", None)
-        self._spec = AttentionSpec(attention.scaling, window)
+        self._config, self._scale = config, attention.scaling
         self._uses_rope = bool(getattr(attention, "use_rope", True))
         self._rope_signs = torch.tensor([-1.0, 1.0]).repeat_interleave(self._head_size // 2)
         self._head_gains: Tensor | None = None
@@ -75,10 +75,11 @@ class FusedBlock(nn.Module):
         self._attention_norm = _rms_norm(block.input_layernorm)
         self._mlp_norm = _rms_norm(block.post_attention_layernorm)
         multiplier = getattr(block, "residual_multiplier", 1)
-        self._qkv = _query_key_value(attention, kernel)
-        self._out = _into_residual(attention.o_proj, multiplier, kernel)
-        self._gate_up = Int8Linear([mlp.gate_proj.weight, mlp.up_proj.weight], None, kernel)
-        self._down = _into_residual(mlp.down_proj, multiplier, kernel)
+        name = f"{self._layer}.fused"
+        self._qkv = _query_key_value(f"{name}.qkv", attention, quantizer)
+        self._out = _into_residual(f"{name}.out", attention.o_proj, multiplier, quantizer)
+        self._gate_up = quantizer.linear(f"{name}.gate_up", lambda: [mlp.gate_proj.weight, mlp.up_proj.weight], None)
+        self._down = _into_residual(f"{name}.down", mlp.down_proj, multiplier, quantizer)
 
     def _position(self, queries_and_keys: Tensor, cos: Tensor, sin: Tensor) -> None:
         """Apply the heads' norms and the rotary embedding, in place, to [heads, tokens, head size]."""
@@ -96,7 +97,8 @@ class FusedBlock(nn.Module):
         tokens, heads = len(hidden), self._heads
         qkv = self._qkv.multiply(hidden, self._attention_norm).view(tokens, -1, self._head_size).transpose(0, 1)
         self._position(qkv[: heads + self._key_heads], *position_embeddings)
-        mixed = packing.attend(self._layer, qkv[None, :heads], qkv[heads:].unflatten(0, (2, -1)), self._spec)
+        spec = AttentionSpec(self._scale, attention_window(self._config, self._layer))
+        mixed = packing.attend(self._layer, qkv[None, :heads], qkv[heads:].unflatten(0, (2, -1)), spec)
         hidden = self._out.multiply(mixed.view(tokens, -1), Preparation(Step.ALREADY_ROTATED), hidden)
         gates_and_values = self._gate_up.multiply(hidden, self._mlp_norm)
         return self._down.multiply(gates_and_values, Preparation(Step.SILU_GATE), hidden)[None]

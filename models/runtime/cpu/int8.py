@@ -23,30 +23,32 @@ KERNELS: tuple[Kernel, ...] = (
 )
 
 
-def _seconds(call: Callable[[Tensor], Tensor], x: Tensor) -> float:
+def _seconds(call: Callable[[Tensor], Tensor], inputs: Tensor) -> float:
+    """The best of three runs."""
     times = []
     for _ in range(3):
         start = time.perf_counter()
-        call(x)
+        call(inputs)
         times.append(time.perf_counter() - start)
     return min(times)
 
 
-def _fault(kernel: Kernel) -> str | None:
+def fault_of(kernel: Kernel) -> str | None:
     """Why this processor and torch version cannot use `kernel`, if they cannot."""
     random = torch.Generator().manual_seed(0)
     # After rotation every value is at the edge of its range, where saturation is certain to show.
     weight = rotate(torch.randn(512, 512, generator=random).sign())
-    x = rotate(torch.randn(32, 512, generator=random).sign())
+    inputs = rotate(torch.randn(32, 512, generator=random).sign())
+    expected = inputs @ weight.T
     try:
-        layer = Int8Linear([weight], None, kernel)
-        error = float((layer(x) - x @ weight.T).norm() / (x @ weight.T).norm())
+        layer = Int8Linear.of(weight, None, kernel)
+        error = float((layer(inputs) - expected).norm() / expected.norm())
     except (RuntimeError, AttributeError, TypeError, OSError) as failure:
         return first_line(failure)
     if not error < 0.02:
         return f"it is {error:.0%} away from float32"
     # Where it has no fast code, oneDNN runs reference code that is hundreds of times slower.
-    if _seconds(layer, x) > 0.02 + 20 * _seconds(lambda rows: rows @ weight.T, x):
+    if _seconds(layer, inputs) > 0.02 + 20 * _seconds(lambda rows: rows @ weight.T, inputs):
         return "it is far slower than float32"
     return None
 
@@ -55,7 +57,7 @@ def working_kernel() -> Kernel | None:
     """The first kernel that matches float32 on this machine, or None, with a log line, if none does."""
     faults = []
     for kernel in KERNELS:
-        if (fault := _fault(kernel)) is None:
+        if (fault := fault_of(kernel)) is None:
             return kernel
         faults.append(f"{kernel.name}: {fault}")
     log.warning("int8 does not work here, so the model runs in float32 (%s)", "; ".join(faults))

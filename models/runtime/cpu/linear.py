@@ -5,7 +5,7 @@ on its neighbours. Both are rotated first (hadamard.py).
 """
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from pinose.models.runtime.cpu.hadamard import rotate
+from pinose.models.runtime.cpu.store import WeightStore
 
 ROWS_AT_ONCE = 128
 """Weights are converted in parts that fit the processor's cache, straight from the mapped file."""
@@ -86,10 +87,15 @@ def quantize(matrices: Sequence[Tensor], kernel: Kernel) -> QuantizedWeights:
 class Int8Linear(nn.Module):
     """Stands in for `nn.Linear`, or several side by side. float32 in and out."""
 
-    def __init__(self, weights: Sequence[Tensor], bias: Tensor | None, kernel: Kernel) -> None:
+    def __init__(self, weights: QuantizedWeights, bias: Tensor | None, kernel: Kernel) -> None:
         super().__init__()
         self._bias = None if bias is None else bias.detach().to(torch.float32, copy=True)
-        self._product = kernel.product(quantize(weights, kernel))
+        self._product = kernel.product(weights)
+
+    @classmethod
+    def of(cls, weight: Tensor, bias: Tensor | None, kernel: Kernel) -> "Int8Linear":
+        """From a float matrix, [outputs, inputs]."""
+        return cls(quantize([weight], kernel), bias, kernel)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.multiply(inputs.flatten(0, -2), Preparation(Step.ROTATE)).view(*inputs.shape[:-1], -1)
@@ -98,3 +104,18 @@ class Int8Linear(nn.Module):
         """[tokens, inputs] to [tokens, outputs]."""
         result = self._product(inputs, preparation, residual)
         return result if self._bias is None else result.add_(self._bias)
+
+
+@dataclass(frozen=True)
+class Quantizer:
+    """Makes one model's int8 layers, from stored weights where there are some."""
+
+    kernel: Kernel
+    store: WeightStore
+
+    def linear(self, name: str, matrices: Callable[[], Sequence[Tensor]], bias: Tensor | None) -> Int8Linear:
+        """`name` is the layer's within its model. `matrices` is called only if the layer is not stored."""
+        stored = self.store.get(f"{self.kernel.name}.{name}", lambda: vars(quantize(matrices(), self.kernel)))
+        # torch's kernels repack the levels, and the small tensors must not then keep the file mapped.
+        weights = QuantizedWeights(stored["levels"], stored["steps"].clone(), stored["totals"].clone())
+        return Int8Linear(weights, bias, self.kernel)

@@ -30,9 +30,9 @@ def _library() -> ctypes.CDLL:
     if not library.supported():
         raise OSError("this processor has no AVX2")
     pointer, integer = ctypes.c_void_p, ctypes.c_int64
-    inputs = [pointer, integer, integer, integer, pointer, ctypes.c_float]
-    weights = [pointer, pointer, pointer, integer]
-    library.linear.argtypes = [*inputs, *weights, pointer, pointer, pointer, pointer, integer]
+    inputs = (pointer, integer, integer, integer, pointer, ctypes.c_float)
+    weights = (pointer, pointer, pointer, integer)
+    library.linear.argtypes = (*inputs, *weights, pointer, pointer, pointer, pointer, integer)
     library.linear.restype = None
     return library
 
@@ -54,7 +54,7 @@ class NativeKernel:
     def arrange(self, levels: Tensor) -> Tensor:
         """[outputs, inputs] in the order that the kernel reads: panel, quad of inputs, output, input."""
         quads = levels.view(torch.int32).view(len(levels) // PANEL, PANEL, -1)
-        return quads.transpose(1, 2).reshape(len(levels), -1).view(torch.int8)
+        return quads.transpose(1, 2).contiguous().view(len(levels), -1).view(torch.int8)
 
     def product(self, weights: QuantizedWeights) -> "_NativeProduct":
         return _NativeProduct(weights)

@@ -43,13 +43,14 @@ def tiny(model):
 @pytest.fixture
 def passes(tiny, monkeypatch):
     """The tokens of each pass that the model makes."""
-    sizes, inputs = [], tiny.backbone._inputs
+    decoder = tiny.backbone.path.decoder
+    sizes, inputs = [], decoder.packed_inputs
 
     def counting(spans, keep):
         sizes.append(sum(len(span.tokens) for span in spans))
         return inputs(spans, keep)
 
-    monkeypatch.setattr(tiny.backbone, "_inputs", counting)
+    monkeypatch.setattr(decoder, "packed_inputs", counting)
     return sizes
 
 

@@ -3,7 +3,6 @@ import copy
 import pytest
 import torch
 
-from benchmarks.random_weights import small_tokenizer
 from pinose import InputError, ModelError
 from pinose.models.runtime.backbone import Backbone, distinct
 from pinose.models.runtime.cpu.torch_kernels import padded_length
@@ -11,6 +10,7 @@ from pinose.models.runtime.cuda.graphs import BUCKETS, Graphs, fits_a_bucket, la
 from pinose.models.runtime.generation import Generation, Sampling, finish, step
 from pinose.models.runtime.hardware import cpu_quota
 from pinose.models.runtime.prefill import hidden_states
+from pinose.models.runtime.random_model import small_tokenizer
 from tests.tiny import ARCHITECTURES, backbone_of, distance, plain_model, plain_states, texts_of
 
 EVERY = [*ARCHITECTURES, "bloom", "mpt"]  # The last two cannot be packed.
@@ -32,7 +32,7 @@ def test_layers_past_the_exit_never_run():
     texts = texts_of(backbone)
     hidden_states(backbone, texts, [1])
     ran = []
-    for number, block in enumerate(backbone._blocks, 1):
+    for number, block in enumerate(backbone.path.decoder.blocks, 1):
         block.register_forward_pre_hook(lambda *_, number=number: ran.append(number))
     hidden_states(backbone, texts, [1, 2])
     assert ran == [1, 2]
@@ -83,16 +83,16 @@ def test_greedy_generation_equals_transformers(architecture):
     model = plain_model(architecture)
     backbone = backbone_of(model)
     texts = texts_of(backbone)[:3]
-    length = 40 if backbone.packed else 3  # Past the spare room in a span's memory.
+    length = 40 if backbone.packed else 3  # Past the spare room in a span's cache.
     generations = [Generation(backbone, text, Sampling(length)) for text in [*texts, texts[0]]]
     step(backbone, generations[:2])  # The others join later.
     finish(backbone, generations)
-    for one in generations:
-        prompt = torch.tensor([[token for part in one.prompt for token in part]])
+    for generation in generations:
+        prompt = torch.tensor([[token for part in generation.prompt for token in part]])
         expected = model.generate(
             prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=length, do_sample=False
         )
-        assert one.tokens == expected[0, prompt.shape[1] :].tolist()
+        assert generation.tokens == expected[0, prompt.shape[1] :].tolist()
 
 
 def test_seeded_samples_differ_from_each_other_but_not_with_their_company():
@@ -102,7 +102,7 @@ def test_seeded_samples_differ_from_each_other_but_not_with_their_company():
     def sample(*seeds):
         generations = [Generation(backbone, text, Sampling(12, 1.0, 0.9, seed)) for seed in seeds]
         finish(backbone, generations)
-        return [tuple(one.tokens) for one in generations]
+        return [tuple(generation.tokens) for generation in generations]
 
     together = sample(1, 2, 3)
     assert len(set(together)) == 3
@@ -121,14 +121,14 @@ def test_samples_follow_the_distribution_that_top_p_leaves():
 def test_a_padded_and_masked_pass_equals_the_plain_one(architecture):
     model = plain_model(architecture)
     backbone = backbone_of(model)
-    backbone.graphs = Graphs(backbone._hidden, backbone.device)
+    backbone.graphs = Graphs(backbone.path.decoder.hidden, backbone.device)
     texts = texts_of(backbone)
     for text, states in zip(texts, hidden_states(backbone, texts, [2]), strict=True):
         assert distance(states[0], plain_states(model, text, 2)) < 1e-5
 
 
 @pytest.mark.parametrize(
-    ("tokens", "bucket"), [(1, 32), (32, 32), (33, 64), (BUCKETS[-1], BUCKETS[-1]), (BUCKETS[-1] + 1, None)]
+    ("tokens", "bucket"), [(1, 32), (32, 32), (33, 64), (max(BUCKETS), max(BUCKETS)), (max(BUCKETS) + 1, None)]
 )
 def test_a_pass_is_padded_to_the_smallest_bucket_that_holds_it(tokens, bucket):
     spans = distinct(backbone_of(plain_model("llama")).spans([((1,), (2,) * tokens)]))

@@ -18,7 +18,7 @@ def test_one_huge_activation_spoils_neither_its_token_nor_the_others():
     torch.manual_seed(0)
     weight, bias, x = torch.randn(96, 256), torch.randn(96), torch.randn(5, 256)
     x[0, 3] = 500
-    found = Int8Linear([weight], bias, int8.working_kernel())(x)
+    found = Int8Linear.of(weight, bias, int8.working_kernel())(x)
     assert all(distance(row, expected) < 0.03 for row, expected in zip(found, x @ weight.T + bias, strict=True))
 
 
@@ -66,7 +66,7 @@ def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_co
         Step.RMS_NORM: lambda: torch.rms_norm(x, [192], gain, 1e-5),
         Step.SILU_GATE: lambda: torch.nn.functional.silu(x[:, :192]) * x[:, 192:],
     }[step]()
-    layer, preparation = Int8Linear([weight], None, NativeKernel()), Preparation(step, gain, 1e-5)
+    layer, preparation = Int8Linear.of(weight, None, NativeKernel()), Preparation(step, gain, 1e-5)
     found = layer.multiply(x, preparation, residual)
     assert distance(found - residual, prepared @ weight.T) < 0.025
     assert torch.equal(layer.multiply(x[-1:], preparation, residual[-1:]), found[-1:])
@@ -77,7 +77,7 @@ def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_co
 def test_the_compiled_kernels_16_bit_sums_cannot_overflow(sign):
     rotated_weight, rotated_x = torch.full((16, 128), float(sign)), torch.ones(1, 128)
     rotated_x[0, 0] = 0  # Every other input is then at the highest level, against the largest weights.
-    found = Int8Linear([rotate(rotated_weight)], None, NativeKernel())(rotate(rotated_x))
+    found = Int8Linear.of(rotate(rotated_weight), None, NativeKernel())(rotate(rotated_x))
     assert distance(found, rotated_x @ rotated_weight.T) < 0.01
 
 
@@ -86,15 +86,15 @@ def test_the_compiled_kernels_16_bit_sums_cannot_overflow(sign):
 def test_the_compiled_kernel_passes_on_what_is_not_a_number(bad):
     x = torch.ones(2, 128)
     x[0, 5] = bad
-    found = Int8Linear([torch.ones(16, 128)], None, NativeKernel())(x)
+    found = Int8Linear.of(torch.ones(16, 128), None, NativeKernel())(x)
     assert found.isfinite().tolist() == [[False] * 16, [True] * 16]
 
 
 @pytest.mark.parametrize("kernel", int8.KERNELS, ids=lambda kernel: kernel.name)
 def test_a_massive_activation_puts_no_offset_on_the_other_inputs(kernel):
-    if fault := int8._fault(kernel):
+    if fault := int8.fault_of(kernel):
         pytest.skip(fault)
     torch.manual_seed(0)
     weight, x = torch.randn(64, 8192), torch.randn(16, 8192) / 100
     x[:, 5] = 500
-    assert distance(Int8Linear([weight], None, kernel)(x), x @ weight.T) < 0.025
+    assert distance(Int8Linear.of(weight, None, kernel)(x), x @ weight.T) < 0.025

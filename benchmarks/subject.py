@@ -1,0 +1,92 @@
+"""What is being measured: a probe or a random model, on one device."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from benchmarks.harness import Server, running
+from benchmarks.workloads import Workloads
+from pinose.models.probe.file import choose_probe
+from pinose.models.probe.probe import Probe
+from pinose.models.runtime import hardware
+from pinose.models.runtime.backbone import Backbone
+from pinose.models.runtime.loading import cached_first
+from pinose.models.runtime.random_model import random_config, random_model
+from pinose.offline.random_engine import random_backbone, random_probe
+
+
+@dataclass
+class Subject:
+    probe_name: str | None
+    shape: str | None
+    """Of random weights, which take the probe's place."""
+    device: str
+    precision: str
+    rounds: int
+    requests: int
+
+    def __post_init__(self) -> None:
+        self.probe: Probe
+        if self.shape:
+            self.one_layer = random_backbone(self.shape, self.device, self.precision, depth=1)
+            self.probe, self.config = random_probe(self.one_layer), random_config(self.shape)
+        else:
+            self.probe = choose_probe(self.probe_name, None)
+            self.one_layer = self.load_backbone(depth=1)
+            self.config = self._pretrained(AutoConfig)
+        self.workloads = Workloads(self.one_layer, self.probe)
+        self.on_cpu = self.one_layer.device.type == "cpu"
+        torch.cuda.empty_cache()  # The server is another process, which needs that memory.
+
+    def _pretrained(self, kind: Any, **options: Any) -> Any:
+        model = self.probe.model
+        return cached_first(functools.partial(kind.from_pretrained, model.id, revision=model.revision, **options))
+
+    def load_backbone(self, depth: int | None = None) -> Backbone:
+        model = self.probe.model
+        return Backbone.load(model.id, model.revision, device=self.device, precision=self.precision, depth=depth)
+
+    def load_plain(self) -> Any:
+        """The model as transformers runs it: in float32 on a CPU, and in half precision on a GPU."""
+        device = self.one_layer.device
+        dtype = (
+            torch.float32 if self.on_cpu else hardware.DTYPES[hardware.choose_precision("auto", device, torch.bfloat16)]
+        )
+        if self.shape:
+            return random_model(self.shape, device, dtype).eval()
+        return self._pretrained(AutoModelForCausalLM, dtype=dtype).to(device)
+
+    def serve(self, *flags: str, **variables: str) -> AbstractContextManager[Server]:
+        if self.shape:
+            return running("benchmarks.random_weights", self.shape, self.device, self.precision, *flags, **variables)
+        probe = ["--probe", self.probe_name] if self.probe_name else []
+        settings = ["--port", "0", "--device", self.device, "--precision", self.precision]
+        return running("pinose", "serve", *probe, *settings, *flags, **variables)
+
+    @contextmanager
+    def scoring_server(self) -> Iterator[Server]:
+        """One that cannot generate, and has already paid for whatever is set up on first use."""
+        with self.serve("--no-generate") as server:
+            server.score(self.workloads.reply())
+            if self.probe.reads_documents:
+                server.score(self.workloads.sentence() | {"context": self.workloads.document(20)})
+            yield server
+
+    def _weightless(self) -> Any:
+        with torch.device("meta"):
+            return AutoModelForCausalLM.from_config(self.config)
+
+    @property
+    def parameters(self) -> int:
+        return int(self._weightless().num_parameters())
+
+    @property
+    def operations_per_token(self) -> int:
+        """Multiplications and additions in the matrices of the layers that the probe reads."""
+        layers = self._weightless().base_model.layers[: self.probe.depth]
+        return 2 * sum(weight.numel() for weight in layers.parameters() if weight.ndim == 2)

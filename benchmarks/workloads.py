@@ -1,0 +1,92 @@
+"""The requests that are timed, and the tokens that PiNose reads for them, so that peers can be given the same."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+
+import torch
+from torch import Tensor
+
+from benchmarks.harness import Item, real_items
+from pinose.core.request import DetectRequest
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.events import Failed
+from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.inputs import TokenizedInput
+from pinose.models.probe.probe import Probe
+from pinose.models.runtime.backbone import Backbone
+from pinose.models.runtime.tokenizer import Segments, Tokens
+
+SENTENCE, REPLY, DOCUMENTS = "one sentence", "a five-sentence reply", "one sentence with 500 tokens of documents"
+
+
+@dataclass(frozen=True)
+class Work:
+    """One request, and each text that is read for it."""
+
+    item: Item
+    texts: Sequence[Segments]
+
+    @property
+    def prefix(self) -> Tokens:
+        return self.texts[0][0]
+
+    @property
+    def new_tokens(self) -> Tokens:
+        """What follows the prefix, with every shared beginning only once."""
+        beginnings = dict.fromkeys(text[:end] for text in self.texts for end in range(2, len(text) + 1))
+        return tuple(token for beginning in beginnings for token in beginning[-1])
+
+
+def _as_sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:].rstrip('.!?:')}."
+
+
+class Workloads:
+    """Draws requests from the shipped corpus. None repeats until the corpus runs out, and no document ever does."""
+
+    def __init__(self, backbone: Backbone, probe: Probe) -> None:
+        """The backbone only tokenises, so one layer of it is enough."""
+        self._tokenizer, self._random = backbone.tokenizer, random.Random(0)
+        self._engine = Engine(backbone, probe, extract=self._note_texts)
+        self._texts: list[Segments] = []
+        items = real_items()
+        self._items, self._sentences = cycle(items), [_as_sentence(item["response"]) for item in items]
+        self.makers: dict[str, Callable[[], Item]] = {SENTENCE: self.sentence, REPLY: self.reply}
+        if probe.reads_documents:
+            self.makers[DOCUMENTS] = lambda: self.sentence() | {"context": self.document(500)}
+
+    def sentence(self) -> Item:
+        return next(self._items)
+
+    def reply(self) -> Item:
+        items = list(islice(self._items, 5))
+        reply = " ".join(_as_sentence(item["response"]) for item in items)
+        question = items[0]["question"]
+        return {"messages": [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]}
+
+    def document(self, tokens: int) -> str:
+        """Paragraphs of five sentences, of about this many tokens in all."""
+        sentences: list[str] = []
+        while tokens > 0:
+            sentences.append(self._random.choice(self._sentences))
+            tokens -= len(self._tokenizer.encode(f" {sentences[-1]}"))
+        return "\n\n".join(" ".join(sentences[start : start + 5]) for start in range(0, len(sentences), 5))
+
+    def work(self, item: Item) -> Work:
+        self._texts = []
+        (outcome,) = self._engine.run([DetectRequest.model_validate(item)])
+        if isinstance(outcome, Failed):
+            raise outcome.error
+        return Work(item, self._texts)
+
+    def draw(self, name: str) -> Work:
+        """The workload's next request of which anything is read."""
+        while not (work := self.work(self.makers[name]())).texts:
+            pass
+        return work
+
+    def _note_texts(self, backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> Tensor:
+        self._texts += [text.segments for text in inputs]
+        return torch.zeros(len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size)

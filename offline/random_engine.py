@@ -1,0 +1,54 @@
+"""An engine with random weights, and requests to time it with."""
+
+import torch
+
+from pinose.core.memory import explaining_out_of_memory
+from pinose.models.engine.engine import Engine
+from pinose.models.engine.loading import warm_up
+from pinose.models.probe.head import Head
+from pinose.models.probe.probe import ModelSpec, Probe
+from pinose.models.runtime import hardware
+from pinose.models.runtime.backbone import Backbone, Depth
+from pinose.models.runtime.loading import Checkpoint
+from pinose.models.runtime.random_model import random_config, random_model, small_tokenizer
+from pinose.offline.labelling.corpus import read_corpus
+from pinose.offline.training.recipes import recipe_for
+from pinose.offline.training.sentence_examples import SKIP_REASONS
+
+VOCABULARY = 3000
+"""At this size a tokenizer cuts the corpus into about as many tokens as the real ones do."""
+
+
+def sample_items() -> list[dict[str, str]]:
+    """One full-sentence answer to each question of the shipped corpus, so that no two requests share any work."""
+    rows = [row for row in read_corpus(None) if row.kind in ("answer", "sentence") and row.question and not row.lead_in]
+    first = {row.question: row.response for row in reversed(rows) if len(row.response.split()) > 3}
+    return [{"question": question, "response": response} for question, response in first.items()]
+
+
+def random_probe(backbone: Backbone, recipe_name: str = "default") -> Probe:
+    """Has the recipe's heads, and reads what they read. It takes every sentence for a claim."""
+    draw, recipe, heads = torch.Generator().manual_seed(0), recipe_for(recipe_name, backbone), {}
+    for name, head in recipe.heads.items():
+        classes = SKIP_REASONS if name.endswith("skip_reason") else ()
+        outputs, width = len(classes) or 1, backbone.hidden_size * len(head.spec.layers) * len(head.spec.poolings)
+        weight = torch.randn(outputs, width, generator=draw) / width**0.5 / 4
+        heads[name] = Head(head.spec, ((weight, torch.zeros(outputs)),), classes=classes)
+    return Probe(ModelSpec.of(backbone), heads, recipe.threshold, recipe.likely_true_from, claim_threshold=0.0)
+
+
+def random_backbone(shape: str, device: str, precision: str, depth: Depth = None) -> Backbone:
+    """`shape` is one of `random_model.SHAPES`."""
+    with explaining_out_of_memory():
+        model = random_model(shape, hardware.choose_device(device))
+    tokenizer = small_tokenizer((f"{item['question']} {item['response']}" for item in sample_items()), VOCABULARY)
+    return Backbone(Checkpoint(f"random {shape}", None, model, tokenizer), device, precision, depth)
+
+
+def random_engine(shape: str, device: str, precision: str, generate: bool = True) -> Engine:
+    """The default recipe on a random model, warmed up."""
+    depth = None if generate else random_config(shape).num_hidden_layers // 2
+    backbone = random_backbone(shape, device, precision, depth)
+    engine = Engine(backbone, random_probe(backbone))
+    warm_up(engine)
+    return engine
