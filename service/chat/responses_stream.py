@@ -122,14 +122,17 @@ class ResponsesStream:
     def write_ending(self, rulings: dict[int, Ruling]) -> Iterator[bytes]:
         ruling, answer = rulings[0], self._answer
         if ruling.blocks:
-            output = list(self._released_items().values())
-            yield from self._close_items()
+            items = self._released_items()
+            output = list(items.values())
+            for index, item in items.items():
+                yield from self._close_message(item, index)
         else:
             output = as_list(self._response.get("output"))
             yield from map(self._event, self._extras)
         if text := ruling.message_after(answer.released if ruling.blocks else answer.text):
             message = responses.new_message(text)
-            yield from self._write_message(message, max([len(output), *(index + 1 for index in self._items)]))
+            next_index = max(len(output), max(self._items, default=-1) + 1)
+            yield from self._write_message(message, next_index)
             output = [*output, message]
         if ruling.blocks:
             ending: Json = {"type": "response.incomplete"}
@@ -154,10 +157,6 @@ class ResponsesStream:
             if item.get("type") == "message":
                 items[index] = item | {"status": "incomplete", "content": [responses.text_part(text)]}
         return items
-
-    def _close_items(self) -> Iterator[bytes]:
-        for index, item in self._released_items().items():
-            yield from self._close_message(item, index)
 
     def _write_message(self, message: Json, index: int) -> Iterator[bytes]:
         place = _place_of(message, index)
