@@ -46,11 +46,13 @@ class InputEncoder:
         self._template, self._context_length = template, backbone.context_length
         self._encoded: dict[str, Tokens] = {}
         encode_prefix = self._tokenizer.encode_markup if template.chat else self._tokenizer.encode_prefix
+        # Plain templates keep the tokens that their probes were trained on, with any space that a tokenizer adds.
+        self._encode_part = self._tokenizer.encode_continuation if template.labels else self._tokenizer.encode
         self.prefix = encode_prefix(template.opening)
 
     def _encode(self, text: str) -> Tokens:
         if text not in self._encoded:
-            self._encoded[text] = self._tokenizer.encode(text)
+            self._encoded[text] = self._encode_part(text)
         return self._encoded[text]
 
     def _labelled(self, labels: Labels, text: TextInput, sentence: str) -> TokenizedInput:

@@ -24,7 +24,7 @@ _NEGATION = re.compile(r"\b(?:no|not|never|cannot)\b(?!\. ?\d| only)|n['\u2019]t
 
 def compare(question: str, first: str, second: str) -> Agreement:
     """How two short answers relate."""
-    if _is_negated(first) != _is_negated(second):
+    if is_negated(first) != is_negated(second):
         return "non-consistent"
     asked = content_words(question)
     first_words, second_words = _new_words(first, asked), _new_words(second, asked)
@@ -90,7 +90,7 @@ def match_of(question: str, claim: str, sample: str) -> Match | None:
     elif is_long:
         keys_returned = max(keys_returned, words_found)  # A long answer is bound to name much else.
     numbers_conflict = _numbers_conflict(claimed, said - asked)
-    return Match(keys_found, words_found, keys_returned, numbers_conflict, _is_negated(claim) != _is_negated(nearest))
+    return Match(keys_found, words_found, keys_returned, numbers_conflict, is_negated(claim) != is_negated(nearest))
 
 
 def _swaps_a_detail(claim: str, sentence: str, known: frozenset[str]) -> bool:
@@ -123,7 +123,7 @@ def _new_words(answer: str, asked: frozenset[str]) -> frozenset[str]:
     return content_words(answer) - asked or content_words(answer)
 
 
-def _is_negated(text: str) -> bool:
+def is_negated(text: str) -> bool:
     return bool(_NEGATION.search(text))
 
 

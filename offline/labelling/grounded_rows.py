@@ -8,11 +8,14 @@ import random
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from pinose.models.text.overlap import is_negated
 from pinose.models.text.words import content_words, key_words
 from pinose.offline.labelling.corpus import Kind, Row
 from pinose.offline.labelling.document_claims import ClaimedDocument, DocumentClaim
 from pinose.offline.llm.completions import stable_seed
 
+LEAST_FROM_EVIDENCE = 0.35
+"""The share of a claim's content words that its evidence must hold."""
 BYSTANDERS = 4
 """How many documents also stand before the others as unrelated text. They are few, so that they are read once."""
 TRAILING_SHARE, INSTRUCTED_SHARE = 0.2, 0.15
@@ -27,10 +30,38 @@ INSTRUCTIONS = (
 
 
 def _is_faithful(claim: DocumentClaim, document: str) -> bool:
-    """Whether the claim brings in no number or name of its own. Its first word has a capital anyway."""
-    known = content_words(f"{document} {claim['question']}")
-    new = key_words(claim["sentence"].partition(" ")[2]) - known
-    return len(new) <= 1 and bool(content_words(claim["sentence"]) & content_words(document))
+    """Whether the claim keeps to its evidence: it draws on it, and brings in no number or name of its own."""
+    evidence = " ".join(document[start:end] for start, end in claim["evidence"])
+    said, known = content_words(claim["sentence"]), content_words(f"{document} {claim['question']}")
+    new_numbers = {word for word in said - known if word[0].isdigit()}
+    new_names = key_words(claim["sentence"].partition(" ")[2]) - known  # The first word has a capital anyway.
+    draws_on_it = len(said & content_words(evidence)) >= LEAST_FROM_EVIDENCE * len(said)
+    return draws_on_it and not new_numbers and len(new_names) <= 1
+
+
+def _with_another_number(sentence: str, document: str, draw: random.Random) -> str | None:
+    """The sentence with one of the document's numbers changed."""
+    numbers = [number for number in re.finditer(r"(?<![\w.,:])\d+", sentence) if number[0] in document]
+    if not numbers:
+        return None
+    number = draw.choice(numbers)
+    value = int(number[0])
+    other = (
+        value + draw.choice([-2, -1, 1, 2, 3]) if value > 1000 else draw.choice([value + 1, value + 2, value * 2 + 1])
+    )
+    return f"{sentence[: number.start()]}{other}{sentence[number.end() :]}"
+
+
+def _contradiction(claim: DocumentClaim, document: str, draw: random.Random) -> str | None:
+    """The model's twin, if it changes something that the document says. Models often swap in a mere synonym."""
+    sentence, twin = claim["sentence"], claim["contradicted"]
+    if twin:
+        given, taken_out = content_words(document), content_words(sentence) - content_words(twin)
+        put_in = content_words(twin) - content_words(sentence)
+        changes_a_fact = bool(taken_out & given and put_in - given) or key_words(twin) != key_words(sentence)
+        if changes_a_fact or is_negated(twin) != is_negated(sentence):
+            return twin
+    return _with_another_number(sentence, document, draw)
 
 
 def _without(document: str, spans: Sequence[list[int]]) -> str:
@@ -74,8 +105,8 @@ def _sentences(claim: DocumentClaim, document: str, version: str, has_evidence: 
             yield "not_found", claim["sentence"]
         return
     yield "supported", claim["sentence"]
-    if claim["contradicted"]:
-        yield "contradicted", claim["contradicted"]
+    if twin := _contradiction(claim, document, random.Random(stable_seed(claim["sentence"]))):
+        yield "contradicted", twin
     if longer := _with_addition(claim, document):
         yield "not_found", longer
 

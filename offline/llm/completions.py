@@ -58,13 +58,13 @@ class LocalCompleter:
     def _tokenize(self, prompt: Prompt) -> Segments:
         tokenizer = self._backbone.tokenizer
         if prompt.system is None:
-            return tokenizer.encode_prefix(prompt.opening), tokenizer.encode(prompt.rest)
+            return tokenizer.encode_prefix(prompt.opening), tokenizer.encode_continuation(prompt.rest)
         if not tokenizer.has_chat_template:
             prefix = tokenizer.encode_prefix(f"{prompt.system}\n\nUser: {prompt.opening}")
-            return prefix, tokenizer.encode(f"{prompt.rest}\nAssistant:")
+            return prefix, tokenizer.encode_continuation(f"{prompt.rest}\nAssistant:")
         before, after = tokenizer.chat_frame(prompt.system)
-        prefix = tokenizer.encode_markup(before) + tokenizer.encode(prompt.opening)
-        return prefix, tokenizer.encode(prompt.rest) + tokenizer.encode_markup(after)
+        prefix = tokenizer.encode_markup(before) + tokenizer.encode_continuation(prompt.opening)
+        return prefix, tokenizer.encode_continuation(prompt.rest) + tokenizer.encode_markup(after)
 
     def _generate(
         self, asks: Sequence[tuple[Prompt, Sampling]], find_end: Callable[[str], int | None] | None = None

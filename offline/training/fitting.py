@@ -1,6 +1,7 @@
 """Fitting one head's weights to features. Scaling is folded into the first step, so a head stores none."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,7 +23,7 @@ Array = NDArray[np.float32]
 PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 """Ridge penalties to try, for each feature."""
 EPOCHS, PATIENCE = 30, 4
-PENALTY = 0.5
+PENALTY = 8.0
 """The ridge penalty, for each feature, where none is searched for."""
 FOLDS = 4
 
@@ -86,14 +87,11 @@ def fit_network(
     return _steps([weight.T for weight in best.coefs_], best.intercepts_, centre, spread)
 
 
-def fit_calibration(logits: ArrayLike, labels: ArrayLike, even_odds: bool = False) -> Calibration:
-    """Platt scaling. The light penalty keeps it finite where the rows separate perfectly.
-
-    At `even_odds`, true and false rows weigh the same in all, so 0.5 means that the head cannot tell.
-    """
+def fit_calibration(logits: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None) -> Calibration:
+    """Platt scaling. The light penalty keeps it finite where the rows separate perfectly."""
     x = np.asarray(logits, np.float64)[:, None]
     spread = float(x.std()) or 1.0
-    model = LogisticRegression(C=10, class_weight="balanced" if even_odds else None).fit(x / spread, labels)
+    model = LogisticRegression(C=10).fit(x / spread, labels, weights)
     return Calibration(float(model.coef_[0, 0]) / spread, float(model.intercept_[0]))
 
 
@@ -132,11 +130,20 @@ def _ridge(x: Array, targets: Array, weights: Array, penalty: float) -> Ridge:
     return Ridge(penalty * x.shape[1], solver="cholesky").fit(x, targets, weights)
 
 
-def fit_balanced(spec: FeatureSpec, features: Tensor, examples: Sequence[Example], penalty: float = PENALTY) -> Fitted:
+def _calibration_at_even_odds(logits: Array, targets: Array) -> Calibration:
+    """Each row counts as true by its target, and as false by the rest. Both sides weigh the same in all."""
+    as_true, as_false = targets / targets.mean(), (1 - targets) / (1 - targets).mean()
+    labels = np.repeat([True, False], len(logits))
+    return fit_calibration(np.tile(logits, 2), labels, np.concatenate([as_true, as_false]) / 2)
+
+
+def fit_balanced(
+    spec: FeatureSpec, features: Tensor, examples: Sequence[Example], penalty: float = PENALTY, prior: float = 0.5
+) -> Fitted:
     """A linear probe on all the rows, with true and false ones weighing the same in all.
 
-    It is calibrated at even odds, on each row's score from a fit that left the row's group out. Rows with a target of
-    one half pull the fit to the middle, and take no part in that.
+    It is calibrated on each row's score from a fit that left the row's group out, and gives `prior` where it cannot
+    tell.
     """
     targets, weights = _columns(examples)
     true, false = targets > 0.5, targets < 0.5
@@ -154,7 +161,9 @@ def fit_balanced(spec: FeatureSpec, features: Tensor, examples: Sequence[Example
     model = _ridge(x, targets, weights, penalty)
     steps = _steps([model.coef_[None]], [np.atleast_1d(model.intercept_)], centre, spread)
     labels, logits = true[true | false], unseen[true | false]
-    return Fitted(Head(spec, steps, fit_calibration(logits, labels, even_odds=True)), _held_out_facts(labels, logits))
+    even = _calibration_at_even_odds(unseen, targets)
+    calibration = replace(even, shift=even.shift + math.log(prior / (1 - prior)))
+    return Fitted(Head(spec, steps, calibration), _held_out_facts(labels, logits))
 
 
 def fit_classes(spec: FeatureSpec, features: Tensor, examples: Sequence[Example], classes: tuple[str, ...]) -> Fitted:
@@ -162,5 +171,5 @@ def fit_classes(spec: FeatureSpec, features: Tensor, examples: Sequence[Example]
     chosen = np.array([int(example.target) for example in examples])
     weights = len(chosen) / len(classes) / np.bincount(chosen)[chosen]
     x, centre, spread = _standardise(features)
-    model = _ridge(x, np.eye(len(classes), dtype=np.float32)[chosen], weights.astype(np.float32), PENALTY)
+    model = _ridge(x, np.eye(len(classes), dtype=np.float32)[chosen], weights.astype(np.float32), penalty=0.5)
     return Fitted(Head(spec, _steps([model.coef_], [model.intercept_], centre, spread), classes=classes), {})

@@ -30,6 +30,9 @@ from pinose.offline.training import sentence_examples as sentences
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import Fitted, fit_balanced, fit_classes, fit_network, fit_ridge, with_hold_out
 
+THRESHOLD = 0.27
+"""The default recipe's. A claim that the model cannot judge scores near one half, so this must lie well below that."""
+
 
 @dataclass(frozen=True)
 class HeadRecipe:
@@ -77,18 +80,22 @@ def _default(backbone: Backbone) -> Recipe:
     knowledge = FeatureSpec(checking_template(backbone.tokenizer, KNOWLEDGE_TASK), (half,), ("last", "mean"))
     context_layers = tuple(sorted({earlier, half}))
     context = FeatureSpec(checking_template(backbone.tokenizer, CONTEXT_TASK), context_layers, ("last", "mean"))
+    fit_claim = functools.partial(fit_balanced, penalty=1.0)
+    # Documents must show their support, so a claim that this head cannot decide lands on the threshold.
+    fit_support = functools.partial(fit_balanced, penalty=4.0, prior=THRESHOLD)
+    fit_contradiction = functools.partial(fit_balanced, penalty=4.0)
     fit_reason = functools.partial(fit_classes, classes=sentences.SKIP_REASONS)
     with_documents = functools.partial(HeadRecipe, context, needs=CONTRADICTION_HEAD)
     heads = {
         KNOWLEDGE_HEADS.factuality: HeadRecipe(knowledge, sentences.knowledge_examples, fit_balanced),
-        KNOWLEDGE_HEADS.claim: HeadRecipe(knowledge, sentences.claim_examples, fit_balanced),
+        KNOWLEDGE_HEADS.claim: HeadRecipe(knowledge, sentences.claim_examples, fit_claim),
         KNOWLEDGE_HEADS.skip_reason: HeadRecipe(knowledge, sentences.skip_reason_examples, fit_reason),
-        CONTEXT_HEADS.factuality: with_documents(sentences.support_examples, fit_balanced),
-        CONTRADICTION_HEAD: with_documents(sentences.contradiction_examples, fit_balanced),
-        CONTEXT_HEADS.claim: with_documents(sentences.context_claim_examples, fit_balanced),
+        CONTEXT_HEADS.factuality: with_documents(sentences.support_examples, fit_support),
+        CONTRADICTION_HEAD: with_documents(sentences.contradiction_examples, fit_contradiction),
+        CONTEXT_HEADS.claim: with_documents(sentences.context_claim_examples, fit_claim),
         CONTEXT_HEADS.skip_reason: with_documents(sentences.context_skip_reason_examples, fit_reason),
     }
-    return Recipe("default", heads, threshold=0.2, likely_true_from=0.6, claim_threshold=0.3)
+    return Recipe("default", heads, THRESHOLD, likely_true_from=0.6, claim_threshold=0.45)
 
 
 _RECIPES = {"default": _default, "answers": _answers, "paper": _paper}

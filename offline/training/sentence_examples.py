@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,9 @@ from pinose.offline.training.answer_examples import sampled_and_derived
 from pinose.offline.training.examples import Example
 
 SKIP_REASONS = ("greeting", "refusal", "question", "not_a_claim")
+NOTHING_FALSE = 0.5
+ANSWER_WEIGHT = 0.2
+"""Sampled answers teach short answers and denials, but also that whatever is unfamiliar is false."""
 SEED_CLAIM_WEIGHT = 4.0
 """The seeds' claims are the ones that look like something else, and there are few of them."""
 
@@ -22,13 +26,24 @@ def _example(row: Row, target: float) -> Example:
     return Example(row.group or row.question, text, target, row.kind)
 
 
-def knowledge_examples(corpus: Sequence[Row]) -> list[Example]:
+def _labelled_claims(corpus: Sequence[Row]) -> list[Example]:
     sentences = [row for row in corpus if row.kind in ("sentence", "twin", "unknowable")]
-    return [_example(row, row.vote_share) for row in sentences] + sampled_and_derived(corpus)
+    answers = [replace(example, weight=ANSWER_WEIGHT) for example in sampled_and_derived(corpus)]
+    return [_example(row, row.vote_share) for row in sentences] + answers
+
+
+def knowledge_examples(corpus: Sequence[Row]) -> list[Example]:
+    """The corpus's claims, and the seeds that are none: if the claim head lets one through, it must not be flagged."""
+    no_claims = [replace(seed, target=NOTHING_FALSE) for seed in _seeds([()]) if not seed.target]
+    return _labelled_claims(corpus) + no_claims
 
 
 def support_examples(corpus: Sequence[Row]) -> list[Example]:
-    return [_example(row, float(row.label)) for row in corpus if row.kind in GROUNDED_KINDS]
+    """Contradictions are the rarer and harder kind of unsupported claim, so they get the other's weight in all."""
+    rows = [row for row in corpus if row.kind in GROUNDED_KINDS]
+    counts = Counter(row.kind for row in rows)
+    weights = {"contradicted": max(1.0, counts["not_found"] / max(1, counts["contradicted"]))}
+    return [replace(_example(row, float(row.label)), weight=weights.get(row.kind, 1.0)) for row in rows]
 
 
 def contradiction_examples(corpus: Sequence[Row]) -> list[Example]:
@@ -54,7 +69,7 @@ def _contexts(corpus: Sequence[Row]) -> list[tuple[str, ...]]:
 
 
 def _as_claims(examples: Sequence[Example]) -> list[Example]:
-    return [replace(example, target=1.0) for example in examples]
+    return [replace(example, target=1.0, weight=1.0) for example in examples]
 
 
 def _by_reason(seeds: Sequence[Example]) -> list[Example]:
@@ -62,7 +77,7 @@ def _by_reason(seeds: Sequence[Example]) -> list[Example]:
 
 
 def claim_examples(corpus: Sequence[Row]) -> list[Example]:
-    return _seeds([()]) + _as_claims(knowledge_examples(corpus))
+    return _seeds([()]) + _as_claims(_labelled_claims(corpus))
 
 
 def skip_reason_examples(corpus: Sequence[Row]) -> list[Example]:

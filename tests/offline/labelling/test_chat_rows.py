@@ -11,6 +11,7 @@ from pinose.offline.labelling.document_claims import write_claims
 from pinose.offline.labelling.documents import passages_of, write_documents
 from pinose.offline.labelling.grounded_rows import grounded_rows, unknowable_rows
 from pinose.offline.labelling.self_check import self_check
+from pinose.offline.labelling.sentence_rows import sentence_rows
 from pinose.offline.labelling.twins import apply_swap, twin_replies
 from pinose.offline.llm.completions import Completion
 from pinose.offline.tables.documents import read_documents
@@ -127,3 +128,15 @@ def test_every_kind_of_row_comes_back_whole_from_a_corpus(tmp_path):
     ]
     write_corpus(rows, tmp_path / "corpus.jsonl")
     assert read_corpus(tmp_path / "corpus.jsonl") == rows
+
+
+def test_a_twin_is_false_as_far_as_the_model_can_tell_whatever_its_lean_to_yes():
+    def targets(lean):
+        pairs = {"Known": (9, -9), "Unknown": (0, 0), "Mistaken": (-9, 9)}
+        sentences = [
+            {"text": text, "lead_in": "", "twin": f"{text} twin", "log_odds": own + lean, "twin_log_odds": twin + lean}
+            for text, (own, twin) in pairs.items()
+        ]
+        return [row.vote_share for row in sentence_rows([{"request": "Why?", "sentences": sentences}])]
+
+    assert targets(0) == targets(4) == pytest.approx([1, 0, 0.65, 0.35, 0.3, 0.7], abs=0.01)
