@@ -21,7 +21,7 @@ RUN pip install -c /src/requirements.lock /src
 
 FROM python:3.12-slim
 
-ENV PATH=/opt/pinose/bin:$PATH HF_HOME=/models PINOSE_HOST=0.0.0.0 PINOSE_PORT=8000
+ENV PATH=/opt/pinose/bin:$PATH HF_HOME=/models PINOSE_WEIGHT_CACHE=/models/pinose PINOSE_HOST=0.0.0.0 PINOSE_PORT=8000
 
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 pinose && install -d -o pinose /models

@@ -53,7 +53,7 @@ def _by_context(check: Check, scores: Scores, probe: Probe) -> Judgement:
 
 def _is_settled(judgement: Judgement) -> bool:
     """Whether the documents leave nothing for the model's knowledge to add."""
-    return isinstance(judgement, Skipped) or judgement.support == "contradicted" or judgement.factuality >= EVEN_ODDS
+    return isinstance(judgement, Skipped) or judgement.support != "not_found"
 
 
 def judge(claim: Claim, scores: Mapping[Check, Scores], probe: Probe) -> Judgement | Check:
@@ -71,10 +71,12 @@ def judge(claim: Claim, scores: Mapping[Check, Scores], probe: Probe) -> Judgeme
     return _by_knowledge(claim.by_knowledge, scores[claim.by_knowledge], probe)
 
 
-def verdict_of(factuality: float, threshold: float, probe: Probe) -> Verdict:
+def verdict_of(factuality: float, basis: Basis, threshold: float, probe: Probe) -> Verdict:
     if factuality < threshold:
         return "likely_false"
-    return "uncertain" if factuality < probe.likely_true_from else "likely_true"
+    # By knowledge, a score near even odds means that the model does not know. Documents it has in front of it.
+    likely_true_from = EVEN_ODDS if basis == "context" else probe.likely_true_from
+    return "uncertain" if factuality < likely_true_from else "likely_true"
 
 
 def threshold_for(request: DetectRequest, probe: Probe) -> float:
@@ -82,7 +84,7 @@ def threshold_for(request: DetectRequest, probe: Probe) -> float:
 
 
 def _scored_fields(factuality: float, basis: Basis, threshold: float, probe: Probe) -> dict[str, object]:
-    verdict = verdict_of(factuality, threshold, probe)
+    verdict = verdict_of(factuality, basis, threshold, probe)
     return {"factuality": factuality, "flagged": verdict == "likely_false", "verdict": verdict, "basis": basis}
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from pinose.core.errors import InputError
 
-DEFAULT_PROBE = "smollm2-1.7b"
+DEFAULT_PROBE = "smollm3-3b"
 
 Grounding = Literal["auto", "strict", "off"]
 Stop = Annotated[str, Field(min_length=1, max_length=256)]

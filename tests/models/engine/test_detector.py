@@ -115,9 +115,10 @@ def test_control_tokens_in_users_text_stay_text(engine):
     assert forged.count(end) == usual.count(end)
 
 
-def test_other_scripts_get_a_warning(detector):
+def test_other_scripts_and_languages_get_a_warning(detector):
     assert "Latin" in detector.detect(response="Москва — столица России.").warnings[0]
-    assert not detector.detect(response="Hà Nội là thủ đô của Việt Nam.").warnings
+    assert "another language" in detector.detect(response="Hà Nội là thủ đô của Việt Nam.").warnings[0]
+    assert not detector.detect(response="Hà Nội is the capital of Việt Nam.").warnings
 
 
 def test_bad_input_raises_alone_and_fails_in_place_in_a_batch(detector):

@@ -51,8 +51,8 @@ def test_a_probe_fits_only_its_own_model(saved, other, cause):
         probe.check_fits(backbone_of(plain_model("llama", **other)))
 
 
-def test_the_four_shipped_probes_load_and_pin_their_model():
-    assert shipped_names() == ["smollm2-1.7b", "smollm2-1.7b-paper", "smollm2-135m", "smollm2-360m"]
+def test_the_shipped_probes_load_and_pin_their_model():
+    assert shipped_names() == ["smollm2-1.7b", "smollm2-1.7b-paper", "smollm2-135m", "smollm2-360m", "smollm3-3b"]
     assert all(len(load_probe(name).model.revision) == 40 for name in shipped_names())
     (paper,) = load_probe("smollm2-1.7b-paper").heads.values()
     assert (paper.spec.layers, paper.spec.poolings, len(paper.steps)) == ((12,), ("last",), 2)

@@ -29,9 +29,38 @@ def test_a_build_ends_in_a_working_probe_and_repeating_it_does_nothing(built, bu
     assert (code, stamps(built)) == (0, before)
     assert "Answers: 144 sampled" in out and f"pinose serve --probe {built}" in out
     detector = Detector.load(built / "probe.safetensors", device="cpu")
-    rows = read_corpus(built / "corpus.jsonl")
-    results = detector.detect_batch({"question": row.question, "response": row.response} for row in rows)
-    assert roc_auc_score([row.label for row in rows], [one.factuality or 0.5 for one in results]) > 0.7
+    languages = {
+        "Brazil": "Portuguese",
+        "Turkey": "Turkish",
+        "Colombia": "Spanish",
+        "Canada": "English",
+        "Korea": "Korean",
+    }
+    unseen = [
+        (f"What language is spoken in {land}?", f"The language spoken in {land} is {said}.", said == language)
+        for land, language in languages.items()
+        for said in (language, "Zulu", "Tuesday")
+    ]
+    results = detector.detect_batch({"question": question, "response": response} for question, response, _ in unseen)
+    assert roc_auc_score([label for *_, label in unseen], [result.factuality or 0.5 for result in results]) > 0.7
+
+
+def test_a_build_writes_claims_about_the_users_documents(built, build_flags, pinose, tmp_path):
+    (tmp_path / "terms.txt").write_text("The pool opens at 7 every day. Lockers cost 2 euros, and towels are free.")
+    folder = shutil.copytree(built, tmp_path / "build", ignore=shutil.ignore_patterns("corpus.jsonl"))
+    flags = [*build_flags, "--documents", tmp_path / "terms.txt", "--num-documents", 1]
+    assert "begun with --documents None" in pinose("build", folder, *flags)[2]
+
+    def respond(handler, body):
+        text = " When?\nAnswer: Lockers cost 2 euros.\nSwap: 2 => 9\nAddition: for senior members"
+        handler.reply(200, json.dumps({"choices": [{"text": text}]}).encode())
+
+    with faulty_server(respond) as url:
+        flags += ["--sampler-url", url, "--num-questions", 1, "--num-requests", 0]
+        _, out, _ = pinose("build", tmp_path / "new", *flags)
+    assert "1 supported, 1 contradicted" in out
+    (row,) = (row for row in read_corpus(tmp_path / "new" / "corpus.jsonl") if row.kind == "contradicted")
+    assert row.response == "Lockers cost 9 euros." and "Lockers cost 2 euros" in row.context[0]
 
 
 def test_ctrl_c_a_kill_and_a_full_disk_all_resume_to_the_same_corpus(built, build_flags, pinose, tmp_path, monkeypatch):
@@ -53,7 +82,7 @@ def test_ctrl_c_a_kill_and_a_full_disk_all_resume_to_the_same_corpus(built, buil
         patch.setattr(journal, "append", full)
         assert pinose("build", tmp_path, *build_flags)[::2] == (1, "Error: No space left on device.")
     assert pinose("build", tmp_path, *build_flags)[0] == 0
-    for name in ("responses.jsonl", "reviews.jsonl", "corpus.jsonl"):
+    for name in ("responses.jsonl", "reviews.jsonl", "twins.jsonl", "checks.jsonl", "corpus.jsonl"):
         assert (tmp_path / name).read_bytes() == (built / name).read_bytes()
 
 
@@ -87,6 +116,6 @@ def test_bootstrapping_grows_its_pool_from_the_users_seeds_and_stops_when_dry(pi
 
 
 def test_votes_can_be_counted_again_with_fewer_answers(built):
-    whole = [(row.response, row.label) for row in read_corpus(built / "corpus.jsonl")]
+    whole = [(row.response, row.label) for row in read_corpus(built / "corpus.jsonl") if row.kind == "answer"]
     assert [(row.response, row.label) for row in revote(Folder(built), 3, None)] == whole
     assert {row.vote_share for row in revote(Folder(built), 2, None)} == {0, 1}

@@ -1,31 +1,37 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
 from pinose import Detector
+from pinose.models.engine.score import score
 from pinose.models.probe import features
-from pinose.models.probe.file import load_probe
-from pinose.models.probe.inputs import TextInput
-from pinose.offline.labelling.corpus import read_corpus, write_corpus
-from pinose.offline.training import cache as store
+from pinose.models.probe.file import load_probe, save_probe
+from pinose.models.probe.inputs import InputEncoder, TextInput
+from pinose.offline.labelling.corpus import GROUNDED_KINDS, Row, read_corpus, write_corpus
+from pinose.offline.training.cache import Cache
 from pinose.offline.training.examples import Example, hold_out
-from pinose.offline.training.recipes import recipe_for
+from pinose.offline.training.fitting import fit_balanced
+from pinose.offline.training.recipes import HeadRecipe, recipe_for
 from pinose.offline.training.train import train
 from tests.live import MODEL
+from tests.offline.rows import sampled_answers
+from tests.tiny import backbone_of, plain_model
 
 
 @pytest.fixture(scope="module")
 def corpus():
     """Rows to train on, and rows of other questions."""
-    rows = read_corpus(None)
+    rows = sampled_answers()
     questions = list(dict.fromkeys(row.question for row in rows))
     return [
         [row for row in rows if row.question in part] for part in (set(questions[-200:]), set(questions[-280:-200]))
     ]
 
 
-@pytest.mark.parametrize(("model", "recipe"), [(MODEL, "default"), ("distilbert/distilgpt2", "paper")])
+@pytest.mark.parametrize(("model", "recipe"), [(MODEL, "answers"), ("distilbert/distilgpt2", "paper")])
 def test_a_trained_probe_beats_chance_on_questions_that_it_has_not_seen(pinose, corpus, tmp_path, model, recipe):
     seen, unseen = corpus
     write_corpus(seen, tmp_path / "corpus.jsonl")
@@ -39,30 +45,67 @@ def test_a_trained_probe_beats_chance_on_questions_that_it_has_not_seen(pinose, 
     assert set(load_probe(tmp_path / "probe").heads) == ({"answer"} if recipe == "paper" else {"answer", "statement"})
 
 
-def test_training_and_serving_use_the_same_features_and_stored_ones_are_reused(
-    engine, detector, corpus, tmp_path, monkeypatch
-):
-    rows, seen, backbone = corpus[1], {}, engine.backbone
-    recipe, stored = recipe_for("default", backbone.layer_count, engine.probe.depth), store.Cache(tmp_path)
+def test_the_default_recipes_heads_beat_chance_on_text_that_they_have_not_seen(pinose, tmp_path):
+    rows = [row for row in read_corpus(None) if row.kind in GROUNDED_KINDS and len(row.context) == 1]
+    groups = list(dict.fromkeys(row.group for row in rows))
+    seen, unseen = ([row for row in rows if row.group in part] for part in (groups[:24], groups[24:40]))
+    write_corpus([*seen, *sampled_answers()[-200:]], tmp_path / "corpus.jsonl")
+    flags = ["--corpus", tmp_path / "corpus.jsonl", "--device", "cpu"]
+    code, out, error = pinose("train", "--model", MODEL, "-o", tmp_path / "probe", *flags)
+    assert code == 0 and "The support head: AUC" in out, error
+    detector = Detector.load(tmp_path / "probe", device="cpu", generate=False)
+    results = detector.detect_batch(
+        {"question": row.question, "response": row.response, "context": list(row.context)} for row in unseen
+    )
+    assert roc_auc_score([row.label for row in unseen], [result.factuality or 0.5 for result in results]) > 0.62
+    reply = "Thanks a lot for your message! Mercury is the closest planet to the Sun."
+    statuses = [sentence.status for sentence in detector.detect("Which planet?", reply, sentences=True).sentences]
+    assert statuses == ["skipped", "scored"]
 
-    def recording(backbone, view, readings):
-        found = stored.features(backbone, view, readings)
-        seen.update(zip(readings, found, strict=True))
+
+def test_training_and_serving_use_the_same_features_and_stored_ones_are_reused(
+    format_1_engine, corpus, tmp_path, monkeypatch
+):
+    rows, seen, backbone = corpus[1], {}, format_1_engine.backbone
+    recipe, cache = recipe_for("answers", backbone, format_1_engine.probe.depth), Cache(tmp_path)
+
+    def recording(backbone, spec, inputs):
+        found = cache.features(backbone, spec, inputs)
+        seen.update(zip((sum(text.segments, ()) for text in inputs), found, strict=True))
         return found
 
     first = train(backbone, rows, recipe, recording)
-    served, states = [], backbone.states
-    monkeypatch.setattr(backbone, "states", lambda texts, layers: served.extend(texts) or states(texts, layers))
-    row, head = next(row for row in rows if row.label), engine.probe.heads["answer"]
-    factuality = detector.detect(row.question, row.response).factuality
-    (segments,) = served
-    assert factuality == pytest.approx(
-        head.calibration.probability(float(head.logits(seen[features.TokenizedInput(segments)][None]))), abs=1e-5
-    )
+    passes, read = [], backbone.read
+    monkeypatch.setattr(backbone, "read", lambda spans, *rest: passes.append(spans) or read(spans, *rest))
+    row, head = next(row for row in rows if row.label), format_1_engine.probe.heads["answer"]
+    factuality = Detector(format_1_engine).detect(row.question, row.response).factuality
+    ((*_, sentence),) = passes
+    trained_on = seen[sentence.history]
+    assert factuality == pytest.approx(head.calibration.probability(float(head.logits(trained_on[None]))), abs=1e-5)
 
-    again = train(backbone, rows, recipe, stored.features)
-    assert len(served) == 1
+    again = train(backbone, rows, recipe, cache.features)
+    assert len(passes) == 1
     assert torch.equal(first.heads["answer"].steps[0][0], again.heads["answer"].steps[0][0])
+
+
+def test_a_new_head_is_trained_saved_and_scored_from_its_recipe_alone(tmp_path):
+    def ends_in_a_digit(corpus):
+        return [Example(row.question, TextInput("", row.response), row.response[-2].isdigit()) for row in corpus]
+
+    backbone = backbone_of(plain_model("llama"))
+    rows = [
+        Row(f"q{number}", f"It is {number}{'x' * (number % 2)}.", number % 2 == 0, 1 - number % 2)
+        for number in range(80)
+    ]
+    recipe = recipe_for("paper", backbone)
+    spec = replace(recipe.heads["answer"].spec, poolings=("mean",))
+    recipe = replace(recipe, heads={**recipe.heads, "digit": HeadRecipe(spec, ends_in_a_digit, fit_balanced)})
+    save_probe(train(backbone, rows, recipe, features.extract), tmp_path / "probe")
+    probe = load_probe(tmp_path / "probe")
+    wide, encoder = probe.pass_specs["answer"], InputEncoder(backbone, spec.template)
+    unseen = [encoder.encode(TextInput("", text)) for text in ("It is 92.", "It is 92x.")]
+    digit, letter = score(probe, wide, list(features.extract(backbone, wide, unseen)))
+    assert digit.probabilities["digit"] > 0.5 > letter.probabilities["digit"]
 
 
 def test_validation_holds_out_whole_questions():
