@@ -31,7 +31,9 @@ _QUESTION_LABEL = re.compile(
 _QUESTION_END = re.compile(r"\n[ \t\r]*\n(?![A-Ea-e][.)] )|</(?:question|query)>|\s(?:helpful )?answer:", re.I)
 _ANSWER_CUE = re.compile(r"\W*(?:(?:helpful |final )?answer|output|response|summary|a)\W*", re.IGNORECASE)
 _POINTER = re.compile(
-    rf"\b(?:this|these|following|below|above|here|attached|pasted|summari[sz]e|tl;?dr|proofread|{_MATERIAL})\b",
+    rf"\b(?:this|these|following|below|above|here|attached|pasted|summari[sz]e|tl;?dr|proofread|{_MATERIAL}"
+    r"|according to|based on|manual|guide|handbook|leaflet|label|contract|lease|terms|recipe|menu|letter|message|thread"
+    r"|reviews|comments|minutes of|listing|invoice|receipt|schedule|log)\b",
     re.IGNORECASE,
 )
 _ANNOUNCEMENT = re.compile(r"[^\n]{1,300}?:(?=\s)")
@@ -68,19 +70,29 @@ def _by_question_label(text: str) -> tuple[list[Span], list[Span]] | None:
 
 def _by_edges(text: str) -> tuple[list[Span], list[Span]] | None:
     """For material that has requests before it, after it, or both."""
-    span = _inside_requests(text, 0, len(text))
+    span = _steps_after_a_question(text) or _inside_requests(text, 0, len(text))
     if not span:
         return None
     start, end = span
     before, after = text[:start], text[end:]
     has_request = bool(before.strip() or after.strip())
     set_apart = has_request and all("\n" in gap for gap in _gaps(before, after))
-    announced = bool(_POINTER.search(before + after)) and (set_apart or before.rstrip().endswith(":"))
+    points_to_it, leads_in = bool(_POINTER.search(before + after)), before.rstrip().endswith(":")
+    announced = (points_to_it and (set_apart or leads_in)) or (set_apart and leads_in)
     if not _is_material(text, span, announced, set_apart):
         return None
     if not has_request:
         return prompt_sentences(text[:REQUEST_CHARACTERS])[:1], [span]  # The request, if any, is likeliest there.
     return [(0, start), (end, len(text))], [span]
+
+
+def _steps_after_a_question(text: str) -> Span | None:
+    """One paragraph after a question that points to it. Commands in it are the document's own, such as a manual's."""
+    question, *rest = _PARAGRAPH_END.split(text.strip(), maxsplit=2)
+    points_to_it = question.endswith("?") and len(question) < REQUEST_CHARACTERS and _POINTER.search(question)
+    if not points_to_it or len(rest) != 1 or rest[0].endswith("?"):
+        return None
+    return trimmed(text, text.rindex(rest[0]), len(text))
 
 
 def _gaps(before: str, after: str) -> list[str]:

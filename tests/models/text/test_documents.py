@@ -98,3 +98,19 @@ def test_pasted_material_is_set_apart_from_what_is_asked(turn, asked, material):
 )
 def test_an_ordinary_question_stays_whole(turn):
     assert split_question(turn) == (turn, [])
+
+
+@pytest.mark.parametrize(
+    "asked", ["How do I clean the filter, going by the handbook?", "Any complaints? What our guests wrote last week:"]
+)
+def test_steps_and_first_person_text_are_material_when_the_request_names_or_introduces_them(asked):
+    pasted = "Airo 3: Rinse the filter monthly. I found that it dries in about four hours. It lasts for two years."
+    text = f"{asked}\n\n{pasted}"
+    question, spans = split_question(text)
+    assert (question, [text[start:end] for start, end in spans]) == (asked, [pasted])
+
+
+def test_a_manuals_own_commands_stay_in_the_material():
+    pasted = "Unplug the fan first. Lift off the grille and rinse the filter. Do not use bleach. Let it dry overnight."
+    text = f"What does the guide say about cleaning?\n\n{pasted}"
+    assert [text[start:end] for start, end in split_question(text)[1]] == [pasted]
