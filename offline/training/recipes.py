@@ -81,9 +81,10 @@ def _default(backbone: Backbone) -> Recipe:
     context_layers = tuple(sorted({earlier, half}))
     context = FeatureSpec(checking_template(backbone.tokenizer, CONTEXT_TASK), context_layers, ("last", "mean"))
     fit_claim = functools.partial(fit_balanced, penalty=1.0)
-    # Documents must show their support, so a claim that this head cannot decide lands on the threshold.
-    fit_support = functools.partial(fit_balanced, penalty=4.0, prior=THRESHOLD)
-    fit_contradiction = functools.partial(fit_balanced, penalty=4.0)
+    # Documents must show their support, so a claim that this head cannot decide lands just above the threshold.
+    fit_support = functools.partial(fit_balanced, penalty=4.0, prior=0.41)
+    # A changed value is often in no document, and then looks more like new material than the training rows do.
+    fit_contradiction = functools.partial(fit_balanced, penalty=4.0, prior=0.8)
     fit_reason = functools.partial(fit_classes, classes=sentences.SKIP_REASONS)
     with_documents = functools.partial(HeadRecipe, context, needs=CONTRADICTION_HEAD)
     heads = {

@@ -1,5 +1,6 @@
 """Examples for the heads that judge a reply sentence by sentence."""
 
+import itertools
 import json
 import random
 from collections import Counter
@@ -14,6 +15,8 @@ from pinose.offline.training.answer_examples import sampled_and_derived
 from pinose.offline.training.examples import Example
 
 SKIP_REASONS = ("greeting", "refusal", "question", "not_a_claim")
+ABSENT_FACTS, FACT_CONTEXTS, SHORTEST_CONTEXT = 80, 8, 200
+"""How many known facts are set after how many documents, of at least how many characters."""
 NOTHING_FALSE = 0.5
 ANSWER_WEIGHT = 0.2
 """Sampled answers teach short answers and denials, but also that whatever is unfamiliar is false."""
@@ -38,17 +41,27 @@ def knowledge_examples(corpus: Sequence[Row]) -> list[Example]:
     return _labelled_claims(corpus) + no_claims
 
 
+def _true_but_absent(corpus: Sequence[Row]) -> list[Example]:
+    """Facts that the model is sure of, after documents that do not hold them. Being true is not being supported."""
+    shortest = sorted(_contexts(corpus), key=lambda context: len("".join(context)))
+    contexts = [context for context in shortest if len("".join(context)) >= SHORTEST_CONTEXT][:FACT_CONTEXTS]
+    facts = {row.question: row for row in corpus if row.kind == "answer" and row.vote_share == 1}
+    absent = (replace(row, context=context) for row, context in zip(facts.values(), itertools.cycle(contexts)))
+    return [replace(_example(row, 0.0), origin="not_found") for row in itertools.islice(absent, ABSENT_FACTS)]
+
+
 def support_examples(corpus: Sequence[Row]) -> list[Example]:
     """Contradictions are the rarer and harder kind of unsupported claim, so they get the other's weight in all."""
     rows = [row for row in corpus if row.kind in GROUNDED_KINDS]
     counts = Counter(row.kind for row in rows)
     weights = {"contradicted": max(1.0, counts["not_found"] / max(1, counts["contradicted"]))}
-    return [replace(_example(row, float(row.label)), weight=weights.get(row.kind, 1.0)) for row in rows]
+    examples = [replace(_example(row, float(row.label)), weight=weights.get(row.kind, 1.0)) for row in rows]
+    return examples + _true_but_absent(corpus)
 
 
 def contradiction_examples(corpus: Sequence[Row]) -> list[Example]:
     unsupported = [row for row in corpus if row.kind in GROUNDED_KINDS and not row.label]
-    return [_example(row, float(row.kind == "contradicted")) for row in unsupported]
+    return [_example(row, float(row.kind == "contradicted")) for row in unsupported] + _true_but_absent(corpus)
 
 
 def _seeds(contexts: Sequence[tuple[str, ...]]) -> list[Example]:
