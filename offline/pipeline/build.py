@@ -75,7 +75,7 @@ def _make_probe(plan: Plan, folder: Folder, run: Runner) -> None:
     if run is run_here:
         backbone = plan.model.backbone()
     else:  # This process needs only the tokenizer and the model's shape.
-        backbone = Backbone.load(plan.model.name, device="cpu", precision=plan.model.precision, depth=0)
+        backbone = Backbone.load(plan.model.name, device="cpu", precision=plan.model.precision, depth=1)
         extract = functools.partial(
             extract,
             extract_remotely=lambda spec, groups: run(functools.partial(stages.extracting, plan.model, spec), groups),
