@@ -20,9 +20,9 @@ from pinose.offline.training.cache import Cache
 
 def _pairs(case: Case, samples: list[str], agree: bool) -> list[Pair]:
     """Different right answers, which agree, or a right and a wrong one, which do not."""
-    usable = sorted({one for one in samples if not objection(case.question, {"text": one, "finished": True})})
-    right = [one for one in usable if matches_gold(one, case.gold)]
-    wrong = [one for one in usable if one not in right]
+    usable = sorted({sample for sample in samples if not objection(case.question, {"text": sample, "finished": True})})
+    right = [sample for sample in usable if matches_gold(sample, case.gold)]
+    wrong = [sample for sample in usable if sample not in right]
     found = list(itertools.combinations(right, 2) if agree else itertools.product(right, wrong))
     random.Random(case.question).shuffle(found)
     return [Pair(case.question, *pair) for pair in found]

@@ -40,13 +40,15 @@ def _case(pair: Pair) -> str:
     )
 
 
+def _demonstration(fields: dict[str, str]) -> str:
+    pair = Pair(fields["question"], fields["first"], fields["second"])
+    return f"{_case(pair)} {fields['judgement']}\nReason: {fields['reason']}\n\n"
+
+
 def llm_judge(completer: Completer, rounds: int, seed: int) -> Judge:
     """Each round shows its own three demonstrations to every pair, so that they are read only once."""
     lines = seed_lines("demonstrations.jsonl")
-    shown = [
-        f"{_case(Pair(one['question'], one['first'], one['second']))} {one['judgement']}\nReason: {one['reason']}\n\n"
-        for one in map(json.loads, lines)
-    ]
+    shown = [_demonstration(json.loads(line)) for line in lines]
     draw = random.Random(stable_seed(seed, "demonstrations"))
     openings = [_TASK + "".join(draw.sample(shown, DEMONSTRATIONS_SHOWN)) for _ in range(rounds)]
     verdicts = list(_JUDGEMENTS.values())

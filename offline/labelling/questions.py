@@ -69,7 +69,7 @@ class Pool:
 
 def has_run_dry(rounds: Sequence[Round]) -> bool:
     """Whether the last few rounds have given under one usable question each."""
-    return len(rounds) >= DRY_ROUNDS and sum(len(one["questions"]) for one in rounds[-DRY_ROUNDS:]) < DRY_ROUNDS
+    return len(rounds) >= DRY_ROUNDS and sum(len(recent["questions"]) for recent in rounds[-DRY_ROUNDS:]) < DRY_ROUNDS
 
 
 def bootstrap_round(pool: Pool, completer: Completer, number: int, seed: int) -> Round:

@@ -50,7 +50,7 @@ def sample_responses(
                 asks.append(ask(question, PAPER_INSTRUCTION, 0.0, own_seed))
             else:
                 asks.append(ask(question, random.Random(own_seed + 1).choice(INSTRUCTIONS), 1.0, own_seed))
-    responses = [Response(text=one.text, finished=one.finished) for one in completer.first_sentences(asks)]
+    responses = [Response(text=made.text, finished=made.finished) for made in completer.first_sentences(asks)]
     return [
         Answered(question=question, responses=responses[at * count : (at + 1) * count])
         for at, question in enumerate(questions)

@@ -46,6 +46,6 @@ def review_responses(rows: Sequence[Answered], judge: Judge) -> list[Reviewed]:
         reviewed.append(
             Reviewed(question=question, responses=texts, copies=copies, reviews=reviews, dropped=dict(dropped))
         )
-    for review, rounds in zip((one for row in reviewed for one in row["reviews"]), judge(pairs), strict=True):
+    for review, rounds in zip((pair for row in reviewed for pair in row["reviews"]), judge(pairs), strict=True):
         review["rounds"] = rounds
     return reviewed

@@ -23,7 +23,7 @@ def revote(folder: Folder, answers: int | None = None, rounds: int | None = None
         return [stored[pair][:rounds] for pair in pairs]
 
     fewer = [row | {"responses": row["responses"][:answers]} for row in journal.read_journal(folder.responses)]
-    return [row for one in review_responses(fewer, judge) for row in vote(one)[0]]
+    return [row for question in review_responses(fewer, judge) for row in vote(question)[0]]
 
 
 def built_with(folder: Folder, setting: str) -> int:

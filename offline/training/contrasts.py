@@ -114,16 +114,18 @@ def _variants(fact: _Fact, rows: Sequence[Row], donors: _Donors) -> Iterator[Exa
     wrong: list[str] = []
     for candidates in (outliers, donors.nearest(fact)):
         fitting = [
-            one for one in candidates if one and _shape(one) == _shape(fact.core) and not content_words(one) & taken
+            answer
+            for answer in candidates
+            if answer and _shape(answer) == _shape(fact.core) and not content_words(answer) & taken
         ]
         wrong += draw.sample(fitting[:4], min(1, len(fitting)))
-    for core, target in [(fact.core, 1.0), *((one, 0.0) for one in wrong[:1])]:
+    for core, target in [(fact.core, 1.0), *((answer, 0.0) for answer in wrong[:1])]:
         yield Example(question, TextInput(question, core.lower() if draw.random() < 0.3 else core), target, "bare")
     if not _stands_alone(fact.row):
         return
     swapped = [
-        re.sub(rf"(?<!\w){re.escape(fact.core)}", one.replace("\\", ""), sentence, count=1)
-        for one in dict.fromkeys(wrong)
+        re.sub(rf"(?<!\w){re.escape(fact.core)}", answer.replace("\\", ""), sentence, count=1)
+        for answer in dict.fromkeys(wrong)
     ]
     yield from (Example(question, TextInput(question, text), 0.0, "swapped") for text in swapped)
     if swapped:

@@ -51,4 +51,4 @@ def it_is_true(backbone: Backbone, cases: Sequence[Case]) -> list[float]:
         _log_probabilities(backbone, [(Template(f"It is {word}", " that"), "", text) for text in texts])
         for word in ("true", "false")
     )
-    return [sum(one) - sum(other) for one, other in zip(true, false, strict=True)]
+    return [sum(if_true) - sum(if_false) for if_true, if_false in zip(true, false, strict=True)]

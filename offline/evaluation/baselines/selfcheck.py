@@ -16,7 +16,9 @@ SAMPLES = 9
 
 def draw_samples(completer: Completer, questions: Sequence[str]) -> list[list[str]]:
     asks = [
-        ask(one, PAPER_INSTRUCTION, 1.0, stable_seed("selfcheck", one, n)) for one in questions for n in range(SAMPLES)
+        ask(question, PAPER_INSTRUCTION, 1.0, stable_seed("selfcheck", question, n))
+        for question in questions
+        for n in range(SAMPLES)
     ]
     texts = [completion.text for completion in completer.first_sentences(asks)]
     return [texts[at : at + SAMPLES] for at in range(0, len(texts), SAMPLES)]
