@@ -27,6 +27,13 @@ def pytest_configure(config):
     # Parallel workers inherit this. A small model gains more from a second worker than from a second thread.
     if config.getoption("numprocesses", None):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+        config.option.loadscopereorder = False  # xdist would start with the files that have the most tests.
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left with one of them while the others idle."""
+    slowest = ("test_ray.py", "test_build.py", "test_evaluation.py", "test_training.py", "test_litellm.py")
+    items.sort(key=lambda item: item.path.name not in slowest)
 
 
 @pytest.fixture(scope="session")
