@@ -1,21 +1,23 @@
 """A user's file as text."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import charset_normalizer
 
 from pinose.core.errors import InputError
 
-_ENCODINGS = [
-    "ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be",
-    "cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5",
-]  # fmt: skip
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"]
 """Unicode, and Windows' code page for each script. Other Latin ones would often be taken for the far commoner 1252."""
+_JSON_ENCODINGS = [*_UNICODE, "cp1252"]
+"""JSON is Unicode by its standard, but Python on Windows writes the code page unless it is told otherwise."""
 
+_SAMPLE_RUNS, _RUN_BYTES = 64, 512
 _BLOCK_CHARACTERS = 8192
 _BYTE_ORDER_MARK = "\ufeff"
 _DOS_END_OF_FILE = "\x1a"
@@ -50,6 +52,21 @@ class TextFile:
         return next(self.blocks(), "").lstrip()
 
 
+def _runs(file: BinaryIO) -> Iterator[bytearray]:
+    """The file in parts that cut no character, in any encoding: each ends on a fourth byte that is below "0"."""
+    while run := bytearray(file.read(_RUN_BYTES)):
+        while run[-1] >= ord("0") and (more := file.read(4)):
+            run += more
+        yield run
+
+
+def _sample(path: Path) -> bytes:
+    """The file's start, and its first parts that are not ASCII. The library would hold a whole file in memory."""
+    with path.open("rb") as file:
+        telling = (run for number, run in enumerate(_runs(file)) if number == 0 or not run.isascii())
+        return b"".join(itertools.islice(telling, _SAMPLE_RUNS))
+
+
 def text_file(path: Path, encoding: str | None, tell: Callable[[str], None]) -> TextFile:
     """The file in the encoding that the user named, or else that charset-normalizer finds. `tell` hears of a guess."""
     if encoding:
@@ -58,9 +75,9 @@ def text_file(path: Path, encoding: str | None, tell: Callable[[str], None]) -> 
         except LookupError:
             raise InputError(f"there is no encoding called '{encoding}'") from None
         return TextFile(path, encoding)
-    match = charset_normalizer.from_path(
-        path,
-        cp_isolation=_ENCODINGS,
+    match = charset_normalizer.from_bytes(
+        _sample(path),
+        cp_isolation=_JSON_ENCODINGS if path.suffix.lower() in (".json", ".jsonl") else _ENCODINGS,
         threshold=math.inf,  # Under any limit, a file that is rich in symbols is read against its byte order mark.
         preemptive_behaviour=False,  # "charset=..." in a cell says nothing of the file.
     ).best()

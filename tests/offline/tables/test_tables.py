@@ -129,20 +129,19 @@ def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
     with open_output(path, ["question", "response"]) as write:
         for text in texts:
             write({"question": text, "response": text})
-    encoding = "utf-8" if "json" in suffix else None  # JSON has no byte order mark, and these texts are no language.
-    with open_table(path, ("response",), encoding=encoding) as table:
+    with open_table(path, ("response",)) as table:
         assert [record.text("response") for record in table] == texts
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json"])
 def test_ten_times_the_rows_take_the_same_memory(tmp_path, name):
     peaks = []
-    for count in (1000, 10_000):
+    for count in (2000, 20_000):
         with open_output(tmp_path / name, ["response"]) as write:
             for at in range(count):
                 write({"response": f"Statement number {at} of a file that is long enough to matter."})
         tracemalloc.start()
-        with open_table(tmp_path / name, ("response",), encoding="utf-8") as table:
+        with open_table(tmp_path / name, ("response",)) as table:
             assert sum(1 for _ in table) == count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
@@ -159,6 +158,21 @@ def test_a_guessed_encoding_is_announced_and_can_be_overruled(tmp_path, capsys, 
     with open_table(tmp_path / "a.csv", ("response",), encoding=encoding) as table:
         assert [(record.text("question"), record.text("response")) for record in table] == rows
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *((name, "Pelé joue à São Paulo, près du café.") for name in ("utf-8", "cp1252")),
+        *((name, "東京は日本の首都です。😀 And more.") for name in ("utf-8", "utf-16", "utf-16-be", "utf-32")),
+        ("cp932", "東京は日本の首都です。富士山は高い山です。"),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 3001])
+def test_a_long_file_reads_whole_wherever_its_other_letters_begin(tmp_path, encoding, text, plain_rows):
+    responses = ["The cat sat on the mat."] * plain_rows + [f"{number} {text}" for number in range(1500)]
+    data = "question,response\n" + "".join(f'q,"{response}"\n' for response in responses)
+    assert read(tmp_path, "a.csv", data.encode(encoding)) == [("q", response) for response in responses]
 
 
 def test_a_cell_may_have_any_number_of_lines(tmp_path):
