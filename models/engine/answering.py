@@ -4,7 +4,7 @@ import re
 
 from pinose.core.errors import InputError, TooLongError
 from pinose.core.request import DetectRequest
-from pinose.models.engine.limits import Limits, check_tokens
+from pinose.models.engine.limits import Limits, check_input_tokens, check_tokens
 from pinose.models.engine.plan import Setting
 from pinose.models.probe.template import NEXT_HEADING, PAPER_TEMPLATE
 from pinose.models.runtime.backbone import Backbone
@@ -50,11 +50,13 @@ def start_generation(backbone: Backbone, request: DetectRequest, setting: Settin
     preamble, find_end = _context_preamble(request, setting), None
     if turns and tokenizer.has_chat_template:
         role, text = turns[-1]
-        prompt, usual_tokens = tokenizer.encode_chat([*turns[:-1], (role, preamble + text)]), CHAT_TOKENS
+        turns[-1] = (role, preamble + text)
+        check_input_tokens(tokenizer, (text for _, text in turns), limits.max_input_tokens)
+        prompt, usual_tokens = tokenizer.encode_chat(turns), CHAT_TOKENS
         check_tokens(sum(map(len, prompt)), limits.max_input_tokens, "max_input_tokens")
     else:
         question = preamble + (request.question or setting.question).strip()
-        check_tokens(len(tokenizer.encode(question)), limits.max_input_tokens, "max_input_tokens")
+        check_input_tokens(tokenizer, [question], limits.max_input_tokens)
         prompt = (tokenizer.encode_prefix(PAPER_TEMPLATE.opening), tokenizer.encode(question + PAPER_TEMPLATE.bridge))
         usual_tokens = ANSWER_TOKENS
         stop += (NEXT_HEADING,)

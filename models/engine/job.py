@@ -12,7 +12,7 @@ from pinose.core.result import Timing
 from pinose.models.engine.answering import start_generation
 from pinose.models.engine.decide import Judgement, decide, decide_sentence, judge, threshold_for
 from pinose.models.engine.events import Done, Event, SentenceDone, Text
-from pinose.models.engine.limits import Limits, check_tokens
+from pinose.models.engine.limits import Limits, check_input_tokens, check_tokens
 from pinose.models.engine.plan import Check, Plan, Setting, plan, read_ahead, read_setting, response_of
 from pinose.models.engine.score import Scores, score
 from pinose.models.probe.features import FeatureSpec, pool, start_prefill
@@ -21,6 +21,7 @@ from pinose.models.probe.probe import Probe
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation
 from pinose.models.runtime.prefill import Prefill
+from pinose.models.text.reasoning import outside_reasoning_and_code
 
 _MAY_CLOSE_A_SENTENCE = re.compile(r"[.!?…\n。！？]")  # noqa: RUF001
 REPLAN_GROWTH = 1 / 64
@@ -64,6 +65,8 @@ class Job:
         self._backbone, self._probe, self._limits = backbone, probe, limits
         self._request, self._growing = request, growing
         self._response = response_of(request)
+        self._punctuated_to = len(self._response)
+        """Nothing in the response after this offset can close a sentence."""
         self._response_is_whole = not (growing or request.generates)
         self._setting: Setting | None = None
         self._plan: Plan | None = None
@@ -83,6 +86,8 @@ class Job:
 
     def extend(self, text: str) -> None:
         self._response += text
+        if _MAY_CLOSE_A_SENTENCE.search(text):
+            self._punctuated_to = len(self._response)
         self.needs_advance = self.needs_advance or self._is_worth_replanning()
 
     def finish(self, request: DetectRequest) -> None:
@@ -96,7 +101,7 @@ class Job:
         if planned > SHORT_RESPONSE and len(self._response) < planned * (1 + REPLAN_GROWTH):
             return False
         closed_at = self._plan.claims[-1].end if self._plan and self._plan.claims else 0
-        return bool(_MAY_CLOSE_A_SENTENCE.search(self._response[closed_at:].lstrip()))
+        return bool(_MAY_CLOSE_A_SENTENCE.search(self._response[closed_at : self._punctuated_to].lstrip()))
 
     def take_generated_text(self) -> list[Event]:
         """Catch up with the generation, after a step of it."""
@@ -146,17 +151,11 @@ class Job:
 
     def _current_plan(self, setting: Setting) -> Plan:
         if self._plan is None or (self._plan.response != self._response and self._is_worth_replanning()):
+            if not self._request.generates:
+                texts = (setting.question, outside_reasoning_and_code(self._response))
+                check_input_tokens(self._backbone.tokenizer, texts, self._limits.max_input_tokens)
             self._plan = plan(setting, self._response, self._probe, growing=not self._response_is_whole)
-            self._check_input_tokens(self._plan)
         return self._plan
-
-    def _check_input_tokens(self, current: Plan) -> None:
-        if self._limits.max_input_tokens is None or self._request.generates:
-            return
-        checks = [check for claim in current.claims if (check := claim.by_knowledge or claim.by_context)]
-        sentences = " ".join(check.text.sentence for check in checks)
-        tokens = sum(len(self._backbone.tokenizer.encode(text)) for text in (current.setting.question, sentences))
-        check_tokens(tokens, self._limits.max_input_tokens, "max_input_tokens")
 
     def _judge_and_queue(self, current: Plan) -> list[Judgement | Check]:
         """Each claim's judgement, or the check that it waits for, which is then queued unless others are."""

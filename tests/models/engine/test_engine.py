@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 import torch
@@ -14,7 +15,7 @@ from pinose.core.request import DetectRequest, Message
 from pinose.models.engine.answering import end_of_answer
 from pinose.models.engine.engine import MAX_PART_READ, Engine
 from pinose.models.engine.events import Done, Failed, SentenceDone, Text
-from pinose.models.engine.limits import Limits
+from pinose.models.engine.limits import COUNTED_AT_ONCE, Limits
 from pinose.models.engine.loading import warm_up
 from pinose.models.runtime.prefix_cache import PrefixCache
 from tests.tiny import backbone_of, plain_model
@@ -177,6 +178,14 @@ def test_limits_count_what_is_read_and_refuse_before_any_pass(tiny, passes):
     assert mostly_unread.detection.status == "scored"
 
 
+def test_a_reply_past_the_input_limit_is_neither_parsed_nor_tokenised_whole(tiny, monkeypatch):
+    tiny.limits, encoded, encode = Limits(max_input_tokens=100), [], tiny.backbone.tokenizer.encode
+    monkeypatch.setattr(tiny.backbone.tokenizer, "encode", lambda text: encoded.append(text) or encode(text))
+    monkeypatch.setattr("pinose.models.engine.job.plan", None)
+    (outcome,) = tiny.run([DetectRequest(response="Some words. " * 8000)])
+    assert isinstance(outcome.error, TooLongError) and len("".join(encoded)) <= COUNTED_AT_ONCE
+
+
 def test_documents_are_read_once_for_all_sentences_and_not_again_for_the_next_request(tiny):
     sentences = " ".join(f"Returns take {days} days." for days in range(10))
     (first,) = tiny.run([DetectRequest(response=sentences, context=POLICY)])
@@ -232,17 +241,22 @@ _TEXTS = st.builds(lambda words, times: " ".join(words * times), st.lists(_WORDS
 
 @settings(max_examples=40)
 @given(_TEXTS, _TEXTS, st.none() | _TEXTS, st.booleans())
-def test_the_tokens_read_stay_within_a_multiple_of_those_sent(model, question, response, context, is_numbered):
+def test_the_tokens_read_stay_within_a_multiple_of_those_sent_and_each_step_within_a_pass(
+    model, question, response, context, is_numbered
+):
     backbone, probe = model
     if is_numbered:  # So that no two sentences share their reading.
         response = "".join(f"{word}{number} " for number, word in enumerate(response.split(" ")))
-
-    def no_features(backbone, spec, inputs):
-        return torch.zeros(len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size)
-
-    engine = Engine(backbone, replace(probe, threshold=1), Limits(4096, max_read_tokens=16384), no_features)
-    request = DetectRequest(question=question, response=response, context=context and f"Notes: {context}")
-    (outcome,) = engine.run([request])
+    engine = Engine(backbone, replace(probe, threshold=1), Limits(4096, max_read_tokens=16384))
+    warm_up(engine)
+    engine.add(DetectRequest(question=question, response=response, context=context and f"Notes: {context}"))
+    events = []
+    with mock.patch.object(backbone, "read", wraps=backbone.read) as read:
+        while engine.busy:
+            read.reset_mock()
+            events += engine.step()
+            assert sum(len(span.tokens) for call in read.mock_calls for span in call.args[0]) <= backbone.pass_tokens
+    (outcome,) = events
     if isinstance(outcome, Failed):
         assert isinstance(outcome.error, TooLongError)
     else:
