@@ -10,7 +10,7 @@ from torch import Tensor
 from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.probe.template import Template
 from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.prefill import Prefill, run_pass
+from pinose.models.runtime.prefill import Prefill, read_all
 
 Pooling = Literal["last", "mean", "max", "question"]
 """The sentence's last token; the mean or the maximum over its tokens; the token before it."""
@@ -69,9 +69,6 @@ def start_prefill(
 
 def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> Tensor:
     """Read all the inputs now. Returns float32 [inputs, layers, poolings, hidden]."""
-    prefill, features = start_prefill(backbone, spec, inputs), {}
-    while prefill.queue:
-        (completed,) = run_pass(backbone, [(prefill, prefill.next_spans(backbone.pass_tokens))])
-        for index, states in completed.items():
-            features[index] = pool(states, inputs[index], spec.poolings)
+    completed = read_all(backbone, start_prefill(backbone, spec, inputs))
+    features = {index: pool(states, inputs[index], spec.poolings) for index, states in completed}
     return torch.stack([features[index] for index in range(len(inputs))])

@@ -147,6 +147,12 @@ class Backbone:
                 span.parent = None  # Its cache now holds its parent's too.
         return logits.float()
 
+    def next_token_logits(self, texts: Sequence[Segments], tokens: Sequence[int]) -> Iterator[Tensor]:
+        """For each text, the logits of `tokens` as its next one. Sorted texts share the most work."""
+        for part in self.batches(texts):
+            paths = self.spans(texts[part])
+            yield from self.logits(distinct(paths), [path[-1] for path in paths])[:, tokens]
+
     def batches(self, texts: Sequence[Segments]) -> Iterator[slice]:
         """Cut `texts`, in order, into passes of about `pass_tokens` tokens that have to be read."""
         start, size = 0, 0

@@ -1,7 +1,7 @@
 """Reading texts a bounded pass at a time. What several of them begin with is read once."""
 
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -116,10 +116,14 @@ def run_pass(backbone: Backbone, shares: Sequence[Share]) -> list[dict[int, Tens
     return [prefill.record(own, states) for prefill, own in shares]
 
 
-def hidden_states(backbone: Backbone, texts: Sequence[Segments], layers: Sequence[int]) -> list[Tensor]:
-    """Each text's states after its prefix, [layers, tokens, hidden], in as many passes as that takes."""
-    prefill, found = Prefill(backbone, texts, layers), {}
+def read_all(backbone: Backbone, prefill: Prefill) -> Iterator[tuple[int, Tensor]]:
+    """Run a prefill by itself to its end. Gives each text's index and states as soon as they are complete."""
     while prefill.queue:
         (completed,) = run_pass(backbone, [(prefill, prefill.next_spans(backbone.pass_tokens))])
-        found.update(completed)
+        yield from completed.items()
+
+
+def hidden_states(backbone: Backbone, texts: Sequence[Segments], layers: Sequence[int]) -> list[Tensor]:
+    """Each text's states after its prefix, [layers, tokens, hidden], in as many passes as that takes."""
+    found = dict(read_all(backbone, Prefill(backbone, texts, layers)))
     return [found[index] for index in range(len(texts))]

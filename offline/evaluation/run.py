@@ -13,7 +13,7 @@ from pinose.offline.evaluation.baselines.documents import has_documents
 from pinose.offline.evaluation.datasets import Case, Dataset
 from pinose.offline.evaluation.methods import DOCUMENT_BASELINES, Method, probe_method
 from pinose.offline.evaluation.metrics import Labels, Quality, Scores, quality
-from pinose.offline.evaluation.verdicts import Rates, rates_of
+from pinose.offline.evaluation.verdicts import Rates, outcomes_of, rates_of
 from pinose.offline.training.cache import Cache, NoCache
 
 OURS = "pinose"
@@ -25,7 +25,7 @@ class Result:
     method: str
     scores: Scores
     quality: Quality
-    milliseconds: float | None
+    milliseconds: float | None = None
     """For one row by itself, with nothing stored."""
     rates: Rates | None = None
     """Only for the probe itself."""
@@ -50,18 +50,37 @@ def check_both_labels(dataset: Dataset) -> None:
         )
 
 
+def _median_milliseconds(method: Method, cases: Sequence[Case]) -> float | None:
+    seconds = []
+    for case in cases:
+        began = time.perf_counter()
+        method([case], NoCache())
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds) * 1000 if seconds else None
+
+
+def _result(dataset: Dataset, name: str, scores: Sequence[float], threshold: float | None) -> Result:
+    labels, groups = np.array([case.label for case in dataset.cases]), [case.group for case in dataset.cases]
+    return Result(dataset, name, np.array(scores), quality(labels, np.array(scores), groups, threshold))
+
+
 def measure(
     dataset: Dataset, name: str, method: Method, cache: Cache, timed_rows: int = 0, threshold: float | None = None
 ) -> Result:
     check_both_labels(dataset)
-    cases = dataset.cases
-    scores, seconds = np.array(method(cases, cache)), []
-    for case in cases[:timed_rows]:
-        began = time.perf_counter()
-        method([case], NoCache())
-        seconds.append(time.perf_counter() - began)
-    measured = quality(np.array([case.label for case in cases]), scores, [case.group for case in cases], threshold)
-    return Result(dataset, name, scores, measured, statistics.median(seconds) * 1000 if seconds else None)
+    result = _result(dataset, name, method(dataset.cases, cache), threshold)
+    return replace(result, milliseconds=_median_milliseconds(method, dataset.cases[:timed_rows]))
+
+
+def _measure_probe(dataset: Dataset, engine: Engine, cache: Cache, timed_rows: int) -> Result:
+    """As `measure`, with the rates of its verdicts too."""
+    check_both_labels(dataset)
+    outcomes = outcomes_of(engine, dataset.cases, cache.features)
+    return replace(
+        _result(dataset, OURS, [outcome.factuality for outcome in outcomes], engine.probe.threshold),
+        milliseconds=_median_milliseconds(probe_method(engine), dataset.cases[:timed_rows]),
+        rates=rates_of(engine, dataset, outcomes, cache.features),
+    )
 
 
 def _applies(baseline: str, dataset: Dataset) -> bool:
@@ -80,9 +99,7 @@ def evaluate(
     timed_rows: int,
 ) -> Iterator[Result]:
     """SelfCheckGPT is slow, so it gets the first rows only, and the probe is measured on those again beside it."""
-    ours, threshold = probe_method(engine), engine.probe.threshold
-    result = measure(dataset, OURS, ours, cache, timed_rows, threshold)
-    yield replace(result, rates=rates_of(engine, dataset, cache.features))
+    yield _measure_probe(dataset, engine, cache, timed_rows)
     names = [name for name in baselines if _applies(name, dataset)]
     sampled = [name for name in names if name.startswith("selfcheck")]
     for name in names:
@@ -90,7 +107,7 @@ def evaluate(
             yield measure(dataset, name, baselines[name], cache, timed_rows)
     if sampled and len(dataset.cases) > selfcheck_rows:
         dataset = Dataset(f"{dataset.name}, first {selfcheck_rows}", dataset.cases[:selfcheck_rows])
-        yield measure(dataset, OURS, ours, cache, 0, threshold)
+        yield measure(dataset, OURS, probe_method(engine), cache, 0, engine.probe.threshold)
     for name in sampled:
         yield measure(dataset, name, baselines[name], cache, min(1, timed_rows))
 

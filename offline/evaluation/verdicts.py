@@ -89,8 +89,9 @@ def _lowest_is_wrong(case: Case, outcome: Outcome) -> bool:
     return bool(outcome.sentences) and any(_overlaps(outcome.sentences[0], span) for span in case.false_spans)
 
 
-def rates_of(engine: Engine, dataset: Dataset, extract: Extractor) -> Rates:
-    pairs = list(zip(dataset.cases, outcomes_of(engine, dataset.cases, extract), strict=True))
+def rates_of(engine: Engine, dataset: Dataset, outcomes: Sequence[Outcome], extract: Extractor) -> Rates:
+    """`outcomes` are those of the dataset's labelled cases. Its unlabelled ones are scored here."""
+    pairs = list(zip(dataset.cases, outcomes, strict=True))
     unlabelled = outcomes_of(engine, dataset.unlabelled, extract)
     return Rates(
         threshold=engine.probe.threshold,

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from pinose.models.probe.inputs import InputEncoder, TextInput
 from pinose.models.probe.template import CHECKER, KNOWLEDGE_TASK, checking_template
-from pinose.models.runtime.backbone import Backbone, distinct
+from pinose.models.runtime.backbone import Backbone
 from pinose.offline.labelling.twins import TwinnedReply, TwinnedSentence
 
 
@@ -30,11 +30,7 @@ def self_check(backbone: Backbone, texts: Sequence[TextInput]) -> list[float]:
     encoder = InputEncoder(backbone, checking_template(tokenizer, KNOWLEDGE_TASK))
     prompts = {text: (*tokenized.segments, closing) for text in texts if (tokenized := encoder.encode(text))}
     ordered = sorted(prompts.values())
-    margins: list[float] = []
-    for part in backbone.batches(ordered):
-        paths = backbone.spans(ordered[part])
-        logits = backbone.logits(distinct(paths), [path[-1] for path in paths])
-        margins += (logits[:, yes] - logits[:, no]).tolist()
+    margins = [float(for_yes - for_no) for for_yes, for_no in backbone.next_token_logits(ordered, [yes, no])]
     by_prompt = dict(zip(ordered, margins, strict=True))
     return [by_prompt[prompts[text]] if text in prompts else 0.0 for text in texts]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pinose.core.errors import ModelError
-from pinose.models.runtime.backbone import Backbone, distinct
+from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation, Sampling, finish
 from pinose.models.runtime.tokenizer import Segments
 from pinose.models.text.sentences import split_reply
@@ -89,11 +89,7 @@ class LocalCompleter:
             raise ModelError(f"{backbone.name} starts two of {options} with the same token.")
         ordered = sorted(set(prompts))
         texts = [self._tokenize(prompt) for prompt in ordered]
-        chosen: list[int] = []
-        for part in backbone.batches(texts):
-            paths = backbone.spans(texts[part])
-            logits = backbone.logits(distinct(paths), [path[-1] for path in paths])
-            chosen += logits[:, firsts].argmax(1).tolist()
+        chosen = [int(logits.argmax()) for logits in backbone.next_token_logits(texts, firsts)]
         answers = dict(zip(ordered, chosen, strict=True))
         return [answers[prompt] for prompt in prompts]
 
