@@ -29,7 +29,9 @@ def settled_length(text: str) -> int:
         length -= 1
     paragraph_start = max((blank.end() for blank in _BLANK_LINE.finditer(text)), default=0)
     length = min(length, _first_unclosed(text, paragraph_start, length))
-    return _before_undecided_lines(text, paragraph_start, length)
+    length = _before_undecided_lines(text, paragraph_start, length)
+    # Backing off to a line's start can land between a pair of marks.
+    return length if _first_unclosed(text, paragraph_start, length) >= length else paragraph_start
 
 
 def is_finished(last: Piece, text: str) -> bool:

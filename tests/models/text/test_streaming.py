@@ -58,3 +58,9 @@ def test_closed_sentences_are_the_whole_replys_at_every_cut(seed):
 )
 def test_a_sentence_closes_as_soon_as_the_next_has_a_word(text, expected):
     assert [sentence.text for sentence in closed_sentences(text)] == expected
+
+
+def test_backing_off_from_an_undecided_line_never_cuts_between_paired_marks():
+    text = "1```json\n-n\n|-|-|\n\\  ```  0"
+    closed = closed_sentences(text)
+    assert closed == split_reply(text)[: len(closed)]
