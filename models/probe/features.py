@@ -1,8 +1,9 @@
 """The one path from tokens to features, for training, evaluation, the library and the server."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
@@ -12,8 +13,12 @@ from pinose.models.probe.template import Template
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.prefill import Prefill, read_all
 
-Pooling = Literal["last", "mean", "max", "question"]
-"""The sentence's last token; the mean or the maximum over its tokens; the token before it."""
+Part = Literal["part1", "part2", "part3", "part4", "part5", "part6", "part7", "part8"]
+"""The mean over one eighth of the sentence's tokens. In a short sentence, neighbouring parts share a token."""
+PARTS: tuple[Part, ...] = get_args(Part)
+
+Pooling = Literal["last", "mean", "max", "question", Part]
+"""The sentence's last token; the mean or the maximum over its tokens; the token before it; or one of its parts."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class FeatureSpec:
     template: Template
     layers: tuple[int, ...]
     poolings: tuple[Pooling, ...]
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether its poolings end with all of PARTS."""
+        return self.poolings[-len(PARTS) :] == PARTS
 
     def select(self, features: Tensor, source: "FeatureSpec") -> Tensor:
         """This spec's part of [rows, layers, poolings, hidden] features that were extracted for a wider one."""
@@ -44,6 +54,11 @@ Extractor = Callable[[Backbone, FeatureSpec, Sequence[TokenizedInput]], Tensor]
 """`extract`, or something that gives the same from a cache or another machine."""
 
 
+def _part(sentence: Tensor, number: int) -> Tensor:
+    tokens_a_part = sentence.shape[1] / len(PARTS)
+    return sentence[:, math.floor(number * tokens_a_part) : math.ceil((number + 1) * tokens_a_part)]
+
+
 def pool(states: Tensor, text: TokenizedInput, poolings: Sequence[Pooling]) -> Tensor:
     """[layers, tokens, hidden], ending with the sentence, to float32 [layers, poolings, hidden] on the CPU."""
     start = states.shape[1] - len(text.segments[-1])
@@ -53,6 +68,8 @@ def pool(states: Tensor, text: TokenizedInput, poolings: Sequence[Pooling]) -> T
             pooled.append(states[:, start:].mean(1, dtype=torch.float32))
         elif pooling == "max":
             pooled.append(states[:, start:].amax(1).float())
+        elif pooling in PARTS:
+            pooled.append(_part(states[:, start:], PARTS.index(pooling)).mean(1, dtype=torch.float32))
         else:
             pooled.append(states[:, start - 1 if pooling == "question" else -1].float())
     return torch.stack(pooled, dim=1).cpu()

@@ -16,7 +16,7 @@ from pinose.core.errors import ProbeError, first_line
 from pinose.core.files import replacing
 from pinose.core.request import DEFAULT_PROBE
 from pinose.models.probe.features import FeatureSpec
-from pinose.models.probe.head import Calibration, Head
+from pinose.models.probe.head import Calibration, Head, input_width
 from pinose.models.probe.probe import (
     ANSWER_HEAD,
     CONTEXT_HEADS,
@@ -144,7 +144,7 @@ def _head(head_name: str, entry: _HeadEntry, tensors: dict[str, Tensor], model: 
     steps = tuple((tensors[f"{head_name}.{n}.weight"], tensors[f"{head_name}.{n}.bias"]) for n in range(entry.steps))
     if not 1 <= min(entry.view.layers) <= max(entry.view.layers) <= model.layer_count:
         raise ValueError(f"its {head_name} head names a layer that the model lacks")
-    width = model.hidden_size * len(entry.view.layers) * len(entry.view.poolings)
+    width = input_width(entry.view, model.hidden_size)
     for weight, bias in steps:
         if weight.shape != (*bias.shape, width) or not (weight.isfinite().all() and bias.isfinite().all()):
             raise ValueError(f"its {head_name} head has weights of the wrong shape, or that are not numbers")

@@ -6,10 +6,21 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.features import PARTS, FeatureSpec
 
 Steps = tuple[tuple[Tensor, Tensor], ...]
 """Each affine step's weight, [outputs, inputs], and bias."""
+
+
+def split_parts(features: Tensor) -> tuple[Tensor, Tensor]:
+    """The poolings of the whole sentence and those of its parts, each as [rows, layers, poolings, hidden]."""
+    return features[:, :, : -len(PARTS)], features[:, :, -len(PARTS) :]
+
+
+def input_width(spec: FeatureSpec, hidden_size: int) -> int:
+    """How many values a head's first step takes."""
+    poolings = len(spec.poolings) - len(PARTS) + 1 if spec.has_parts else len(spec.poolings)
+    return len(spec.layers) * poolings * hidden_size
 
 
 @dataclass(frozen=True)
@@ -25,7 +36,11 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """Affine steps with a ReLU between them: two are the paper's Equation 1, and one is a linear probe."""
+    """Affine steps with a ReLU between them: two are the paper's Equation 1, and one is a linear probe.
+
+    If its spec has parts, it is applied to each in turn, beside the other poolings, and gives its lowest output. One
+    wrong detail is then not drowned by the rest of a long sentence.
+    """
 
     spec: FeatureSpec
     steps: Steps
@@ -35,6 +50,13 @@ class Head:
 
     def outputs(self, features: Tensor) -> Tensor:
         """[rows, layers, poolings, hidden] to [rows, outputs], before calibration."""
+        if not self.spec.has_parts:
+            return self._apply(features)
+        whole, parts = split_parts(features)
+        by_part = [self._apply(torch.cat([whole, part], dim=2)) for part in parts.split(1, dim=2)]
+        return torch.stack(by_part).amin(0)
+
+    def _apply(self, features: Tensor) -> Tensor:
         values = features.flatten(1)
         for number, (weight, bias) in enumerate(self.steps):
             values = torch.nn.functional.linear(values.relu() if number else values, weight, bias)

@@ -95,8 +95,7 @@ def fit_calibration(logits: ArrayLike, labels: ArrayLike, weights: ArrayLike | N
     return Calibration(float(model.coef_[0, 0]) / spread, float(model.intercept_[0]))
 
 
-def _columns(examples: Sequence[Example]) -> tuple[Array, Array]:
-    """Their targets and their weights."""
+def targets_and_weights(examples: Sequence[Example]) -> tuple[Array, Array]:
     targets = np.array([example.target for example in examples], np.float32)
     return targets, np.array([example.weight for example in examples], np.float32)
 
@@ -111,7 +110,7 @@ def with_hold_out(
     """Fit on most groups. The rest steer `fit`, and then calibrate the head to how often they are true."""
 
     def fit_head(spec: FeatureSpec, features: Tensor, examples: Sequence[Example]) -> Fitted:
-        targets, weights = _columns(examples)
+        targets, weights = targets_and_weights(examples)
         check_enough((targets > 0.5).tolist())
         held_out = hold_out(examples)
         head = Head(spec, fit(features, targets, weights, held_out))
@@ -120,8 +119,8 @@ def with_hold_out(
         judged = weights[held_out] == 1
         if len(set(labels[judged])) < 2:
             judged[:] = True
-        calibrated = replace(head, calibration=fit_calibration(logits, labels))
-        return Fitted(calibrated, _held_out_facts(labels[judged], logits[judged]))
+        head = replace(head, calibration=fit_calibration(logits, labels))
+        return Fitted(head, _held_out_facts(labels[judged], logits[judged]))
 
     return fit_head
 
@@ -137,33 +136,49 @@ def _calibration_at_even_odds(logits: Array, targets: Array) -> Calibration:
     return fit_calibration(np.tile(logits, 2), labels, np.concatenate([as_true, as_false]) / 2)
 
 
+def balanced(targets: Array, weights: Array) -> Array:
+    """The weights, scaled so that true and false rows weigh the same in all."""
+    true, false, scaled = targets > 0.5, targets < 0.5, weights.copy()
+    for side in (true, false):
+        scaled[side] *= weights[true | false].sum() / 2 / weights[side].sum()
+    return scaled
+
+
+def folds_of(examples: Sequence[Example]) -> NDArray[np.int_]:
+    fold_of = {group: number % FOLDS for number, group in enumerate(shuffled_groups(examples))}
+    return np.array([fold_of[example.group] for example in examples])
+
+
+def cross_fit(
+    features: Tensor, targets: Array, weights: Array, folds: NDArray[np.int_], penalty: float
+) -> tuple[Steps, Array]:
+    """A linear probe on the rows that have a weight, and every row's score from a fit that left its fold out."""
+    x, centre, spread = _standardise(features)
+    used, unseen = weights > 0, np.empty_like(targets)
+    for fold in np.unique(folds):
+        seen = used & (folds != fold)
+        unseen[folds == fold] = _ridge(x[seen], targets[seen], weights[seen], penalty).predict(x[folds == fold])
+    model = _ridge(x[used], targets[used], weights[used], penalty)
+    return _steps([model.coef_[None]], [np.atleast_1d(model.intercept_)], centre, spread), unseen
+
+
+def calibrated(head: Head, unseen: Array, targets: Array, prior: float) -> Fitted:
+    """Calibrate a head on its scores for rows that it had not seen, to give `prior` where it cannot tell."""
+    even = _calibration_at_even_odds(unseen, targets)
+    calibration = replace(even, shift=even.shift + math.log(prior / (1 - prior)))
+    is_labelled = targets != 0.5
+    facts = _held_out_facts(targets[is_labelled] > 0.5, unseen[is_labelled])
+    return Fitted(replace(head, calibration=calibration), facts)
+
+
 def fit_balanced(
     spec: FeatureSpec, features: Tensor, examples: Sequence[Example], penalty: float = PENALTY, prior: float = 0.5
 ) -> Fitted:
-    """A linear probe on all the rows, with true and false ones weighing the same in all.
-
-    It is calibrated on each row's score from a fit that left the row's group out, and gives `prior` where it cannot
-    tell.
-    """
-    targets, weights = _columns(examples)
-    true, false = targets > 0.5, targets < 0.5
-    check_enough(true[true | false].tolist())
-    side_weight = weights[true | false].sum() / 2
-    for side in (true, false):
-        weights[side] *= side_weight / weights[side].sum()
-    x, centre, spread = _standardise(features)
-    fold_of = {group: number % FOLDS for number, group in enumerate(shuffled_groups(examples))}
-    folds = np.array([fold_of[example.group] for example in examples])
-    unseen = np.empty_like(targets)
-    for fold in np.unique(folds):
-        seen = folds != fold
-        unseen[~seen] = _ridge(x[seen], targets[seen], weights[seen], penalty).predict(x[~seen])
-    model = _ridge(x, targets, weights, penalty)
-    steps = _steps([model.coef_[None]], [np.atleast_1d(model.intercept_)], centre, spread)
-    labels, logits = true[true | false], unseen[true | false]
-    even = _calibration_at_even_odds(unseen, targets)
-    calibration = replace(even, shift=even.shift + math.log(prior / (1 - prior)))
-    return Fitted(Head(spec, steps, calibration), _held_out_facts(labels, logits))
+    """A linear probe on all the rows, with true and false ones weighing the same in all."""
+    targets, weights = targets_and_weights(examples)
+    check_enough((targets[targets != 0.5] > 0.5).tolist())
+    steps, unseen = cross_fit(features, targets, balanced(targets, weights), folds_of(examples), penalty)
+    return calibrated(Head(spec, steps), unseen, targets, prior)
 
 
 def fit_classes(spec: FeatureSpec, features: Tensor, examples: Sequence[Example], classes: tuple[str, ...]) -> Fitted:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from pinose.core.errors import InputError
-from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.features import PARTS, FeatureSpec
 from pinose.models.probe.probe import (
     ANSWER_HEAD,
     CONTEXT_HEADS,
@@ -29,6 +29,7 @@ from pinose.offline.training import answer_examples as answers
 from pinose.offline.training import sentence_examples as sentences
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import Fitted, fit_balanced, fit_classes, fit_network, fit_ridge, with_hold_out
+from pinose.offline.training.weakest_part import fit_weakest_part
 
 THRESHOLD = 0.27
 """The default recipe's. A claim that the model cannot judge scores near one half, so this must lie well below that."""
@@ -80,18 +81,19 @@ def _default(backbone: Backbone) -> Recipe:
     knowledge = FeatureSpec(checking_template(backbone.tokenizer, KNOWLEDGE_TASK), (half,), ("last", "mean"))
     context_layers = tuple(sorted({earlier, half}))
     context = FeatureSpec(checking_template(backbone.tokenizer, CONTEXT_TASK), context_layers, ("last", "mean"))
+    in_parts = replace(context, poolings=(*context.poolings, *PARTS))
     fit_claim = functools.partial(fit_balanced, penalty=1.0)
-    # Documents must show their support, so a claim that this head cannot decide lands just above the threshold.
-    fit_support = functools.partial(fit_balanced, penalty=4.0, prior=0.41)
-    # A changed value is often in no document, and then looks more like new material than the training rows do.
-    fit_contradiction = functools.partial(fit_balanced, penalty=4.0, prior=0.8)
+    # Documents must show their support, so a claim that this head cannot decide lands below even odds.
+    fit_support = functools.partial(fit_weakest_part, penalty=4.0, prior=0.4)
+    # Without `context`, a contradiction that is taken for an absence goes unflagged, which is the worse mistake.
+    fit_contradiction = functools.partial(fit_balanced, penalty=1.0, prior=0.7)
     fit_reason = functools.partial(fit_classes, classes=sentences.SKIP_REASONS)
     with_documents = functools.partial(HeadRecipe, context, needs=CONTRADICTION_HEAD)
     heads = {
         KNOWLEDGE_HEADS.factuality: HeadRecipe(knowledge, sentences.knowledge_examples, fit_balanced),
         KNOWLEDGE_HEADS.claim: HeadRecipe(knowledge, sentences.claim_examples, fit_claim),
         KNOWLEDGE_HEADS.skip_reason: HeadRecipe(knowledge, sentences.skip_reason_examples, fit_reason),
-        CONTEXT_HEADS.factuality: with_documents(sentences.support_examples, fit_support),
+        CONTEXT_HEADS.factuality: HeadRecipe(in_parts, sentences.support_examples, fit_support, CONTRADICTION_HEAD),
         CONTRADICTION_HEAD: with_documents(sentences.contradiction_examples, fit_contradiction),
         CONTEXT_HEADS.claim: with_documents(sentences.context_claim_examples, fit_claim),
         CONTEXT_HEADS.skip_reason: with_documents(sentences.context_skip_reason_examples, fit_reason),

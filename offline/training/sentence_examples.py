@@ -13,6 +13,7 @@ from pinose.offline.labelling.corpus import GROUNDED_KINDS, Row, seed_lines
 from pinose.offline.llm.completions import stable_seed
 from pinose.offline.training.answer_examples import sampled_and_derived
 from pinose.offline.training.examples import Example
+from pinose.offline.training.grounded_seeds import seed_rows
 
 SKIP_REASONS = ("greeting", "refusal", "question", "not_a_claim")
 ABSENT_FACTS, FACT_CONTEXTS, SHORTEST_CONTEXT = 80, 8, 200
@@ -50,9 +51,15 @@ def _true_but_absent(corpus: Sequence[Row]) -> list[Example]:
     return [replace(_example(row, 0.0), origin="not_found") for row in itertools.islice(absent, ABSENT_FACTS)]
 
 
+def _grounded_rows(corpus: Sequence[Row]) -> list[Row]:
+    """The corpus's claims about documents and, unless it has none, the seeds'."""
+    own = [row for row in corpus if row.kind in GROUNDED_KINDS]
+    return own + seed_rows() if own else []
+
+
 def support_examples(corpus: Sequence[Row]) -> list[Example]:
     """Contradictions are the rarer and harder kind of unsupported claim, so they get the other's weight in all."""
-    rows = [row for row in corpus if row.kind in GROUNDED_KINDS]
+    rows = _grounded_rows(corpus)
     counts = Counter(row.kind for row in rows)
     weights = {"contradicted": max(1.0, counts["not_found"] / max(1, counts["contradicted"]))}
     examples = [replace(_example(row, float(row.label)), weight=weights.get(row.kind, 1.0)) for row in rows]
@@ -60,7 +67,7 @@ def support_examples(corpus: Sequence[Row]) -> list[Example]:
 
 
 def contradiction_examples(corpus: Sequence[Row]) -> list[Example]:
-    unsupported = [row for row in corpus if row.kind in GROUNDED_KINDS and not row.label]
+    unsupported = [row for row in _grounded_rows(corpus) if not row.label]
     return [_example(row, float(row.kind == "contradicted")) for row in unsupported] + _true_but_absent(corpus)
 
 
