@@ -58,11 +58,21 @@ def _first_unclosed(text: str, start: int, end: int) -> int:
             continue
         code_mark = mark if mark[0] == "`" and not code_mark else ""
         can_open = mark in _CLOSERS or mark[0] in '`"~' or (mark[0] in "*_'" and _opens(text, found))
+        if opened.get(mark) and _may_open_anew(text, opened[mark][-1], found):
+            break
         if opened.get(mark):
             opened[mark].pop()
         elif can_open:
             opened.setdefault(_CLOSERS.get(mark, mark), []).append(found.start())
     return min((places[0] for places in opened.values() if places), default=end)
+
+
+def _may_open_anew(text: str, opened_at: int, mark: re.Match[str]) -> bool:
+    """Whether a mark that opens as it closes may have lost its partner to an earlier block. A code fence cannot."""
+    if mark[0] in _CLOSERS.values() or "\n" not in text[opened_at : mark.start()]:
+        return False
+    begin_lines = all(text[place - 1 : place] in ("", "\n") for place in (opened_at, mark.start()))
+    return not (mark[0].startswith("```") and begin_lines)
 
 
 def _opens(text: str, mark: re.Match[str]) -> bool:

@@ -60,7 +60,17 @@ def test_a_sentence_closes_as_soon_as_the_next_has_a_word(text, expected):
     assert [sentence.text for sentence in closed_sentences(text)] == expected
 
 
-def test_backing_off_from_an_undecided_line_never_cuts_between_paired_marks():
-    text = "1```json\n-n\n|-|-|\n\\  ```  0"
-    closed = closed_sentences(text)
-    assert closed == split_reply(text)[: len(closed)]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1```json\n-n\n|-|-|\n\\  ```  0",
+        "~~~~~~```|é\n|-|-|\no```~~\n|-|-|\nIt is \n|-|-|\nR```",
+        '- It is 5" long.\n- She said "Stop. Wait here." and left.',
+        "- Press ` first.\n- Then type `a. B c` here.",
+    ],
+)
+def test_no_sentence_closes_between_marks_that_pair_across_or_within_lines(text):
+    whole = split_reply(text)
+    for cut in range(len(text) + 1):
+        closed = closed_sentences(text[:cut])
+        assert closed == whole[: len(closed)], text[:cut]
