@@ -44,6 +44,16 @@ def cut(whole: Excerpt, longest: int = LONGEST_PASSAGE) -> Iterator[Excerpt]:
         position = end
 
 
+def passages_in(document: Document) -> Iterator[Excerpt]:
+    """As `cut`, but only a heading or a question runs on into the next paragraph, whose subject may be another."""
+    start = 0
+    for end in _ends(_PARAGRAPH_END, document.text):
+        if end - start >= SHORTEST_PASSAGE or document.text[start:end].rstrip().endswith((".", "!")):
+            yield from cut(Excerpt(document, start, end))
+            start = end
+    yield from cut(Excerpt(document, start, len(document.text)))
+
+
 def sentences_of(passage: Excerpt) -> list[Excerpt]:
     """Its sentences, lines or JSON records, with long ones cut."""
     text = passage.text

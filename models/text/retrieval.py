@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pinose.models.text.documents import Document
-from pinose.models.text.excerpts import Excerpt, cut, sentences_of
+from pinose.models.text.excerpts import Excerpt, passages_in, sentences_of
 from pinose.models.text.words import FILLER, stem, words
 
 __all__ = ["Excerpt", "Index"]
 
 QUESTION_WEIGHT = 0.3
 """What a word of the question counts for, against one of the claim."""
+WEAKEST_MATCH = 0.4
+"""A passage that scores under this share of the best one's is left unread. It would cost time, and distract."""
 EVIDENCE_PASSAGES = 3
 EVIDENCE_SENTENCES = 3
 SENTENCE_COST = 0.15
@@ -46,7 +48,7 @@ class Index:
 
     def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = list(documents)
-        self.passages = [passage for document in documents for passage in cut(Excerpt(document, 0, len(document.text)))]
+        self.passages = [passage for document in documents for passage in passages_in(document)]
         if not self.passages:
             raise ValueError("The documents hold no text.")
         passage_terms = [terms(passage.text) for passage in self.passages]
@@ -66,7 +68,7 @@ class Index:
             evidence = self.evidence(claim, [best])
             return [Excerpt(best.document, evidence.start, min(evidence.end, evidence.start + max(1, characters)))]
         chosen = []
-        for number in ranking[: max(1, np.count_nonzero(scores))]:
+        for number in ranking[: max(1, np.count_nonzero(scores > WEAKEST_MATCH * scores.max()))]:
             length = self.passages[number].end - self.passages[number].start
             if length <= characters:
                 chosen.append(number)

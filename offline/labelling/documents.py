@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from pinose.models.runtime.generation import Sampling
 from pinose.models.text.documents import Document
-from pinose.models.text.retrieval import Index
+from pinose.models.text.excerpts import Excerpt, cut
 from pinose.offline.labelling.corpus import seed_lines
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 
@@ -33,8 +33,8 @@ def built_in_briefs() -> list[str]:
 
 def passages_of(documents: Sequence[str]) -> list[str]:
     """A user's documents, cut into different passages about as long as the written ones."""
-    index = Index([Document("context", number, 0, text) for number, text in enumerate(documents)])
-    return list(dict.fromkeys(passage.text for passage in index.passages))
+    wholes = (Excerpt(Document("context", number, 0, text), 0, len(text)) for number, text in enumerate(documents))
+    return list(dict.fromkeys(passage.text for whole in wholes for passage in cut(whole)))
 
 
 def _whole_part(text: str, finished: bool) -> str:

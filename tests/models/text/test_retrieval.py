@@ -99,3 +99,12 @@ def test_unread_passages_are_named_by_place_in_a_bounded_warning():
     warning = index.unread(index.passages[::2])
     assert warning.endswith("; and 16 more.")
     assert len(warning) < 300
+
+
+@pytest.mark.parametrize("place", [0, 20, 40])
+def test_a_paragraph_is_chosen_with_its_heading_and_without_its_neighbours_wherever_it_stands(place):
+    wanted = "Ferries\n\nThe Quenby ferry leaves the north pier at 6:40."
+    others = [f"Farm {number} lies north of the river, and " + "keeps sheep and hens " * 5 for number in range(40)]
+    text = "\n\n".join([*others[:place], wanted, *others[place:]])
+    chosen = Index([Document("context", 0, 0, text)]).select("The ferry leaves the north pier at 7.", "", 1000)
+    assert [excerpt.text for excerpt in chosen] == [wanted]
