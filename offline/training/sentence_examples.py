@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from pinose.models.probe.inputs import TextInput
 from pinose.models.text.sentences import split_reply
+from pinose.models.text.words import content_words
 from pinose.offline.labelling.corpus import GROUNDED_KINDS, Row, seed_lines
 from pinose.offline.llm.completions import stable_seed
 from pinose.offline.training.answer_examples import sampled_and_derived
@@ -18,6 +19,8 @@ from pinose.offline.training.grounded_seeds import seed_rows
 SKIP_REASONS = ("greeting", "refusal", "question", "not_a_claim")
 ABSENT_FACTS, FACT_CONTEXTS, SHORTEST_CONTEXT = 80, 8, 200
 """How many known facts are set after how many documents, of at least how many characters."""
+RELATED_SENTENCES, SURE = 120, 0.85
+"""How many of the replies' sentences are set after a related document, and the least vote share that they need."""
 NOTHING_FALSE = 0.5
 ANSWER_WEIGHT = 0.2
 """Sampled answers teach short answers and denials, but also that whatever is unfamiliar is false."""
@@ -51,6 +54,19 @@ def _true_but_absent(corpus: Sequence[Row]) -> list[Example]:
     return [replace(_example(row, 0.0), origin="not_found") for row in itertools.islice(absent, ABSENT_FACTS)]
 
 
+def _true_but_only_related(corpus: Sequence[Row]) -> list[Example]:
+    """Sentences that the model is sure of, each after the made-up document that has most words in common with it."""
+    words_in = {row.context: content_words(row.context[0]) for row in seed_rows()}
+    sure = {row.question: row for row in corpus if row.kind == "sentence" and row.vote_share >= SURE}
+    examples = []
+    for row in itertools.islice(sure.values(), RELATED_SENTENCES):
+        words = content_words(f"{row.question} {row.response}")
+        shared = {context: len(words & theirs) for context, theirs in words_in.items()}
+        nearest = max(shared, key=shared.__getitem__)
+        examples.append(_example(replace(row, context=nearest, kind="not_found"), 0.0))
+    return examples
+
+
 def _grounded_rows(corpus: Sequence[Row]) -> list[Row]:
     """The corpus's claims about documents and, unless it has none, the seeds'."""
     own = [row for row in corpus if row.kind in GROUNDED_KINDS]
@@ -63,12 +79,16 @@ def support_examples(corpus: Sequence[Row]) -> list[Example]:
     counts = Counter(row.kind for row in rows)
     weights = {"contradicted": max(1.0, counts["not_found"] / max(1, counts["contradicted"]))}
     examples = [replace(_example(row, float(row.label)), weight=weights.get(row.kind, 1.0)) for row in rows]
-    return examples + _true_but_absent(corpus)
+    return examples + _true_but_absent(corpus) + _true_but_only_related(corpus)
 
 
 def contradiction_examples(corpus: Sequence[Row]) -> list[Example]:
     unsupported = [row for row in _grounded_rows(corpus) if not row.label]
-    return [_example(row, float(row.kind == "contradicted")) for row in unsupported] + _true_but_absent(corpus)
+    return (
+        [_example(row, float(row.kind == "contradicted")) for row in unsupported]
+        + _true_but_absent(corpus)
+        + _true_but_only_related(corpus)
+    )
 
 
 def _seeds(contexts: Sequence[tuple[str, ...]]) -> list[Example]:

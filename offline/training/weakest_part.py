@@ -32,7 +32,7 @@ LAG = (0.04, 0.1)
 
 
 def changed_parts(sentence: str, true_sentences: Sequence[str]) -> Mask:
-    """Which parts of a false sentence differ from its twin. None does, if it has no twin."""
+    """Which parts of a false sentence differ from its twin. With no twin, its later half, where the claim is made."""
     ends_in_common = (
         (shared_length(sentence, other), shared_length(sentence[::-1], other[::-1]))
         for other in true_sentences
@@ -40,7 +40,7 @@ def changed_parts(sentence: str, true_sentences: Sequence[str]) -> Mask:
     )
     same_start, same_end = max(ends_in_common, key=sum, default=(0, 0))
     if same_start + same_end < LEAST_SHARED * len(sentence):
-        return np.zeros(len(PARTS), bool)
+        return np.arange(len(PARTS)) >= len(PARTS) // 2
     start = min(same_start / len(sentence) + LAG[0], 0.99)
     end = max(same_start + 1, len(sentence) - same_end) / len(sentence) + LAG[1]
     edges = np.linspace(0, 1, len(PARTS) + 1)
@@ -73,7 +73,7 @@ def fit_weakest_part(
 
     part_targets, part_folds = targets.repeat(len(PARTS)), folds.repeat(len(PARTS))
     is_labelled = _labelled_parts(examples).flatten()
-    part_weights = balanced(part_targets, is_labelled.astype(np.float32) * len(examples) / int(is_labelled.sum()))
+    part_weights = balanced(part_targets, (is_labelled * len(examples) / is_labelled.sum()).astype(np.float32))
     part_rows = parts.transpose(1, 2).flatten(0, 1)
     ((part_weight, part_bias),), by_part = cross_fit(part_rows, part_targets, part_weights, part_folds, penalty)
     by_lowest_part = by_part.reshape(-1, len(PARTS)).min(1)

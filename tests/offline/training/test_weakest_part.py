@@ -29,7 +29,7 @@ def test_the_changed_parts_are_found_from_the_nearest_true_sentence():
     true = ["Nothing here is like it.", "Returns are taken for 45 days if the tags are still on the item."]
     assert np.flatnonzero(changed_parts(true[1].replace("45", "60"), true)).tolist() == [3]
     assert np.flatnonzero(changed_parts(true[1].replace("item", "lid"), true)).tolist() == [7]
-    assert not changed_parts("Shipping is free!", true).any()
+    assert np.flatnonzero(changed_parts("Shipping is free!", true)).tolist() == [4, 5, 6, 7]
 
 
 def twins(count, seed):
