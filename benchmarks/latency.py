@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 from benchmarks.harness import Figure, Server
-from benchmarks.peers import Peer, Transformers
+from benchmarks.peers import CachedTransformers, Peer, Transformers
 from benchmarks.subject import Subject
 from benchmarks.workloads import REPLY, SENTENCE, Work
 
@@ -121,7 +121,8 @@ class Latency:
 
 def _transformers(subject: Subject) -> list[Peer]:
     model = subject.load_plain()
-    return [Transformers(model, subject.probe.depth, early_exit) for early_exit in (False, True)]
+    depth = subject.probe.depth
+    return [Transformers(model, depth, early_exit=False), CachedTransformers(model, depth)]
 
 
 def growth(subject: Subject) -> Iterator[Figure]:
@@ -143,22 +144,21 @@ def growth(subject: Subject) -> Iterator[Figure]:
 
 
 def documents(subject: Subject) -> Iterator[Figure]:
-    """What long documents cost, and what a second claim about the same ones costs."""
+    """What long documents cost, and what a second request on the same ones costs."""
     if not subject.probe.reads_documents:
         yield "left out", "this probe does not read documents"
         return
     workloads, first_times = subject.workloads, {}
     with subject.scoring_server() as server:
         for tokens in (1_000, 30_000):
-            firsts, seconds = [], []
-            for _ in range(max(1, subject.rounds // 3)):
-                context = {"context": workloads.document(tokens)}
-                firsts.append(server.score(workloads.sentence() | context).milliseconds)
-                seconds.append(server.score(workloads.sentence() | context).milliseconds)
+            firsts, later = [], defaultdict(list)
+            for _ in range(max(1, subject.rounds // 4)):
+                request = workloads.sentence() | {"context": workloads.document(tokens)}
+                firsts.append(server.score(request).milliseconds)
+                later["the same again"].append(server.score(request).milliseconds)
+                later["another question"].append(server.score(request | workloads.sentence()).milliseconds)
             first_times[tokens] = first = median(firsts)
             yield f"{tokens:,} tokens, the first request", f"{first:,.1f} ms"
-            yield (
-                f"{tokens:,} tokens, a second",
-                f"{median(seconds):,.1f} ms, {median(seconds) / first:.2f} of the first",
-            )
+            for name, times in later.items():
+                yield f"{tokens:,} tokens, {name}", f"{median(times):,.1f} ms, {median(times) / first:.2f} of the first"
     yield "30,000 tokens against 1,000", f"{first_times[30_000] / first_times[1_000]:.2f} times the cost"

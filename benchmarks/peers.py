@@ -10,6 +10,7 @@ import transformers
 from benchmarks.workloads import Work
 from pinose.models.runtime.cpu import int8
 from pinose.models.runtime.cpu.linear import Int8Linear
+from pinose.models.runtime.tokenizer import Tokens
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:
@@ -74,6 +75,29 @@ class Transformers:
             tokens = torch.tensor([sum(text, ())], device=self._model.device)
             states = self._model(tokens, output_hidden_states=True, use_cache=False).hidden_states
             states[self._layer][0, -1].cpu()
+
+
+class CachedTransformers(Transformers):
+    """transformers at its best: it stops at the probe's layer, keeps the prefix, and reads shared beginnings once."""
+
+    def __init__(self, model: Any, layer: int) -> None:
+        super().__init__(model, layer, early_exit=True)
+        self.name += ", cached prefix"
+        self._prefix: Tokens = ()
+        self._cache = transformers.DynamicCache()
+
+    def milliseconds(self, work: Work) -> float:
+        if work.prefix != self._prefix:
+            self._prefix, self._cache = work.prefix, transformers.DynamicCache()
+            super().milliseconds(Work(work.item, [((), work.prefix)]))
+        milliseconds = super().milliseconds(work)
+        self._cache.crop(-len(work.new_tokens))
+        return milliseconds
+
+    @torch.inference_mode()
+    def _read(self, work: Work) -> None:
+        tokens = torch.tensor([work.new_tokens], device=self._model.device)
+        self._model(tokens, past_key_values=self._cache, use_cache=True).last_hidden_state[0, -1].cpu()
 
 
 def _best_rate(product: Callable[[torch.Tensor], object], inputs: torch.Tensor) -> float:

@@ -49,7 +49,7 @@ def _figures(labels: list[bool], detections: list[Detection]) -> dict[str, float
     return {name: round(100 * float(share), 1) for name, share in shares.items()}
 
 
-def main(files: list[Path], probe: str = DEFAULT_PROBE, limit: int = 300) -> None:
+def main(files: list[Path], probe: str = DEFAULT_PROBE, limit: int = 500) -> None:
     engine = load_engine(probe, generate=False)
     for path in files:
         rows = _rows_with_samples(path, limit)

@@ -98,7 +98,7 @@ def _default(backbone: Backbone) -> Recipe:
         CONTEXT_HEADS.claim: with_documents(sentences.context_claim_examples, fit_claim),
         CONTEXT_HEADS.skip_reason: with_documents(sentences.context_skip_reason_examples, fit_reason),
     }
-    return Recipe("default", heads, THRESHOLD, likely_true_from=0.6, claim_threshold=0.45)
+    return Recipe("default", heads, THRESHOLD, likely_true_from=0.7, claim_threshold=0.45)
 
 
 _RECIPES = {"default": _default, "answers": _answers, "paper": _paper}
