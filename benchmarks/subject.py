@@ -73,6 +73,7 @@ class Subject:
         """One that cannot generate, and has already paid for whatever is set up on first use."""
         with self.serve("--no-generate") as server:
             server.score(self.workloads.reply())
+            server.score({"response": "Ce texte charge le modèle des langues."})
             if self.probe.reads_documents:
                 server.score(self.workloads.sentence() | {"context": self.workloads.document(20)})
             yield server

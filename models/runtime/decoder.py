@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pinose.models.runtime import architecture, attention, hardware
-from pinose.models.runtime.cpu.torch_kernels import padded_length
+from pinose.models.runtime.cpu.linear import Kernel
 from pinose.models.runtime.span import Span
 
 _WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -33,6 +33,8 @@ class Decoder:
         self.has_logits = depth is None
         self.device = torch.device("cpu")
         self.precision = "float32"
+        self.kernel: Kernel | None = None
+        """What multiplies, in int8."""
         self.packed = False
         self.few_shapes = False
         """Whether passes are padded to powers of two. MPS compiles a graph for each shape, and keeps them all."""
@@ -125,7 +127,7 @@ class Decoder:
     def _padded_length(self, tokens: int) -> int:
         if self.few_shapes:
             return attention.next_power_of_two(tokens)
-        return padded_length(tokens) if self.precision == "int8" else tokens
+        return self.kernel.padded_length(tokens) if self.kernel else tokens
 
     def _attention_kernels(self) -> contextlib.AbstractContextManager[object]:
         return sdpa_kernel(_WITHOUT_CUDNN) if self.device.type == "cuda" else contextlib.nullcontext()

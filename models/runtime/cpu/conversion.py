@@ -81,6 +81,7 @@ def to_int8(decoder: Decoder, quantizer: Quantizer, fused: bool) -> None:
         table = quantizer.store.get("embedding", lambda: {"table": embedding.weight.data.clone()})["table"]
         model.set_input_embeddings(_StoredEmbedding(embedding, table))
     decoder.move(decoder.device, "int8")
+    decoder.kernel = quantizer.kernel
     decoder.set_packed(True)
 
 

@@ -21,7 +21,7 @@ enum {
     BLOCK = 64,   /* Inputs that one Hadamard matrix rotates. */
     GROUP = 16,   /* Inputs in one step of the product. */
     PANEL = 16,   /* Outputs in one step of the product. */
-    TOKENS_AT_ONCE = 96, /* Their levels then stay in the L2 cache. */
+    TOKENS_AT_ONCE = 128, /* Their levels then stay in the L2 cache. */
 };
 
 enum Preparation { ALREADY_ROTATED, ROTATE, RMS_NORM, SILU_GATE };
@@ -117,7 +117,7 @@ AVX2 static void multiply_panel(const uint8_t *levels, int64_t count, int64_t wi
     for (int64_t group = 0; group < width / GROUP; group++, weights += 8) {
         __m256i held[8];
         for (int i = 0; i < 8; i++) held[i] = _mm256_loadu_si256(weights + i);
-        for (int line = 0; line < 4; line++) __builtin_prefetch(weights + 64 + 2 * line);
+        for (int line = 0; line < 4; line++) __builtin_prefetch(weights + 128 + 2 * line);
         const int32_t *quads = (const int32_t *)(levels + group * count * GROUP);
         for (int64_t token = 0; token < count; token++, quads += 4) {
             __m256i left = _mm256_setzero_si256(), right = left;
@@ -153,7 +153,7 @@ AVX2 void linear(const float *inputs, int64_t tokens, int64_t width, int64_t how
             quantize(prepared, width, own_levels + (token - first) * GROUP, count * GROUP, ranges + 2 * token);
         }
         __m256i sums[TOKENS_AT_ONCE][2];
-#pragma omp for schedule(dynamic, 2) nowait
+#pragma omp for schedule(dynamic, 8) nowait
         for (int64_t output = 0; output < outputs; output += PANEL) {
             multiply_panel(own_levels, count, width, (const __m256i *)(weights + output * width), sums);
             for (int64_t token = first; token < first + count; token++) {

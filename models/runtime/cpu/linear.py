@@ -61,6 +61,9 @@ class Kernel(Protocol):
     def fits(self, outputs: int, inputs: int) -> bool:
         """Whether it can multiply by a matrix of this shape."""
 
+    def padded_length(self, tokens: int) -> int:
+        """The size at which to run a pass of this many tokens."""
+
     def steps(self, rotated: Tensor) -> Tensor:
         """The step to round each row of weights to."""
 

@@ -43,6 +43,9 @@ class NativeKernel:
     def fits(self, outputs: int, inputs: int) -> bool:
         return outputs % PANEL == 0 and inputs % BLOCK == 0
 
+    def padded_length(self, tokens: int) -> int:
+        return tokens
+
     def steps(self, rotated: Tensor) -> Tensor:
         """The finest step for each output at which no 16-bit lane can overflow."""
         groups, magnitudes = rotated.view(-1, GROUP), rotated.abs()

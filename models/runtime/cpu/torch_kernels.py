@@ -80,6 +80,9 @@ class TorchKernel:
     def fits(self, outputs: int, inputs: int) -> bool:
         return inputs % 4 == 0
 
+    def padded_length(self, tokens: int) -> int:
+        return padded_length(tokens)
+
     def steps(self, rotated: Tensor) -> Tensor:
         return rotated.abs().amax(1) / self.largest_weight
 
