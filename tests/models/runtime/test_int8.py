@@ -54,7 +54,7 @@ needs_native = pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in
 
 
 @needs_native
-@pytest.mark.parametrize("tokens", [1, 7, 97, 200])
+@pytest.mark.parametrize("tokens", [1, 7, 97, 129, 200])
 @pytest.mark.parametrize("step", Step)
 def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_company(step, tokens):
     torch.manual_seed(0)
