@@ -5,7 +5,7 @@ import torch
 from pinose.core.memory import explaining_out_of_memory
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.loading import warm_up
-from pinose.models.probe.head import Head
+from pinose.models.probe.head import Head, input_width
 from pinose.models.probe.probe import ModelSpec, Probe
 from pinose.models.runtime import hardware
 from pinose.models.runtime.backbone import Backbone, Depth
@@ -31,7 +31,7 @@ def random_probe(backbone: Backbone, recipe_name: str = "default") -> Probe:
     draw, recipe, heads = torch.Generator().manual_seed(0), recipe_for(recipe_name, backbone), {}
     for name, head in recipe.heads.items():
         classes = SKIP_REASONS if name.endswith("skip_reason") else ()
-        outputs, width = len(classes) or 1, backbone.hidden_size * len(head.spec.layers) * len(head.spec.poolings)
+        outputs, width = len(classes) or 1, input_width(head.spec, backbone.hidden_size)
         weight = torch.randn(outputs, width, generator=draw) / width**0.5 / 4
         heads[name] = Head(head.spec, ((weight, torch.zeros(outputs)),), classes=classes)
     return Probe(ModelSpec.of(backbone), heads, recipe.threshold, recipe.likely_true_from, claim_threshold=0.0)

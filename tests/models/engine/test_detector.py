@@ -29,8 +29,17 @@ def test_a_request_scores_the_same_alone_and_in_a_batch(precision, tolerance):
         detector.detect("Why?")
 
 
-@pytest.mark.parametrize("sampling", [{}, {"temperature": 1.5, "seed": 4, "max_tokens": 20}])
-def test_generating_and_then_rescoring_agree(detector, sampling):
+@pytest.mark.parametrize(
+    ("name", "sampling"),
+    [
+        ("engine", {}),
+        ("format_1_engine", {}),
+        # So hot a sample may be no claim, and only a probe without a claim head scores it anyway.
+        ("format_1_engine", {"temperature": 1.5, "seed": 4, "max_tokens": 20}),
+    ],
+)
+def test_generating_and_then_rescoring_agree(request, name, sampling):
+    detector = Detector(request.getfixturevalue(name))
     made = detector.detect(PARIS["question"], **sampling)
     assert made.generated and made.status == "scored"
     assert detector.detect(PARIS["question"], made.response).factuality == made.factuality
