@@ -11,8 +11,11 @@ from transformers.pytorch_utils import Conv1D
 
 from pinose.models.runtime.cpu.fused import FusedBlock
 from pinose.models.runtime.cpu.linear import Int8Linear, Quantizer
-from pinose.models.runtime.cpu.native import PANEL
+from pinose.models.runtime.cpu.native import VnniKernel
 from pinose.models.runtime.decoder import Decoder
+
+PANEL = VnniKernel.panel
+"""Every kernel takes a multiple of this many outputs."""
 
 
 class _StoredEmbedding(nn.Module):

@@ -10,14 +10,17 @@ from torch import Tensor
 from pinose.core.errors import first_line
 from pinose.models.runtime.cpu.hadamard import rotate
 from pinose.models.runtime.cpu.linear import Int8Linear, Kernel
-from pinose.models.runtime.cpu.native import NativeKernel
+from pinose.models.runtime.cpu.native import Avx2Kernel, VnniKernel
 from pinose.models.runtime.cpu.torch_kernels import TorchKernel, pack_fbgemm, pack_onednn
 
 log = logging.getLogger(__name__)
 
+_ONEDNN = TorchKernel("onednn", pack_onednn, 127)  # Passes its check only with VNNI.
+_HAS_AMX = torch.cpu.get_capabilities().get("amx_int8", False)  # Matrix units, which only oneDNN uses.
+
 KERNELS: tuple[Kernel, ...] = (
-    TorchKernel("onednn", pack_onednn, 127),  # Passes its check only with VNNI.
-    NativeKernel(),
+    *((_ONEDNN, VnniKernel()) if _HAS_AMX else (VnniKernel(), _ONEDNN)),
+    Avx2Kernel(),
     TorchKernel("fbgemm, 7-bit weights", pack_fbgemm, 63),
     TorchKernel("onednn, 7-bit weights", pack_onednn, 63),
 )

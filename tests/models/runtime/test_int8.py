@@ -9,7 +9,7 @@ import torch
 from pinose.models.runtime.cpu import int8
 from pinose.models.runtime.cpu.hadamard import rotate
 from pinose.models.runtime.cpu.linear import Int8Linear, Preparation, Step
-from pinose.models.runtime.cpu.native import NativeKernel
+from pinose.models.runtime.cpu.native import Avx2Kernel, VnniKernel
 from pinose.models.runtime.cpu.torch_kernels import TorchKernel
 from tests.tiny import backbone_of, distance, plain_model
 
@@ -42,7 +42,7 @@ def test_without_vnni_the_saturating_kernel_is_passed_over():
     old_processor = {"ONEDNN_MAX_CPU_ISA": "AVX2", "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2"}
     code = (
         "from pinose.models.runtime.cpu import int8;"
-        "int8.KERNELS = [kernel for kernel in int8.KERNELS if kernel.name != 'avx2'];"
+        "int8.KERNELS = [kernel for kernel in int8.KERNELS if isinstance(kernel, int8.TorchKernel)];"
         "print(int8.working_kernel().largest_weight)"
     )
     assert (
@@ -50,15 +50,19 @@ def test_without_vnni_the_saturating_kernel_is_passed_over():
     )
 
 
-needs_native = pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="no AVX2")
+@pytest.fixture(params=[(Avx2Kernel, "avx2"), (VnniKernel, "avx512_vnni")], ids=["avx2", "vnni"])
+def compiled(request):
+    kernel, instructions = request.param
+    if not torch.cpu.get_capabilities().get(instructions):
+        pytest.skip(f"this processor has no {instructions}")
+    return kernel()
 
 
-@needs_native
-@pytest.mark.parametrize("tokens", [1, 7, 97, 129, 200])
+@pytest.mark.parametrize("tokens", [*range(1, 14), 25, 97, 129, 193, 200, 401])
 @pytest.mark.parametrize("step", Step)
-def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_company(step, tokens):
+def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_company(compiled, step, tokens):
     torch.manual_seed(0)
-    weight, gain, residual = torch.randn(48, 192), torch.rand(192) + 0.5, torch.randn(tokens, 48)
+    weight, gain, residual = torch.randn(96, 192), torch.rand(192) + 0.5, torch.randn(tokens, 96)
     x = torch.randn(tokens, 384 if step is Step.SILU_GATE else 192) * 3
     prepared = {
         Step.ALREADY_ROTATED: lambda: rotate(x),
@@ -66,28 +70,26 @@ def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_co
         Step.RMS_NORM: lambda: torch.rms_norm(x, [192], gain, 1e-5),
         Step.SILU_GATE: lambda: torch.nn.functional.silu(x[:, :192]) * x[:, 192:],
     }[step]()
-    layer, preparation = Int8Linear.of(weight, None, NativeKernel()), Preparation(step, gain, 1e-5)
+    layer, preparation = Int8Linear.of(weight, None, compiled), Preparation(step, gain, 1e-5)
     found = layer.multiply(x, preparation, residual)
     assert distance(found - residual, prepared @ weight.T) < 0.025
     assert torch.equal(layer.multiply(x[-1:], preparation, residual[-1:]), found[-1:])
 
 
-@needs_native
 @pytest.mark.parametrize("sign", [1, -1])
-def test_the_compiled_kernels_16_bit_sums_cannot_overflow(sign):
-    rotated_weight, rotated_x = torch.full((16, 128), float(sign)), torch.ones(1, 128)
+def test_the_compiled_kernels_sums_cannot_overflow(compiled, sign):
+    rotated_weight, rotated_x = torch.full((32, 128), float(sign)), torch.ones(1, 128)
     rotated_x[0, 0] = 0  # Every other input is then at the highest level, against the largest weights.
-    found = Int8Linear.of(rotate(rotated_weight), None, NativeKernel())(rotate(rotated_x))
+    found = Int8Linear.of(rotate(rotated_weight), None, compiled)(rotate(rotated_x))
     assert distance(found, rotated_x @ rotated_weight.T) < 0.01
 
 
-@needs_native
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])
-def test_the_compiled_kernel_passes_on_what_is_not_a_number(bad):
+def test_the_compiled_kernel_passes_on_what_is_not_a_number(compiled, bad):
     x = torch.ones(2, 128)
     x[0, 5] = bad
-    found = Int8Linear.of(torch.ones(16, 128), None, NativeKernel())(x)
-    assert found.isfinite().tolist() == [[False] * 16, [True] * 16]
+    found = Int8Linear.of(torch.ones(32, 128), None, compiled)(x)
+    assert found.isfinite().tolist() == [[False] * 32, [True] * 32]
 
 
 @pytest.mark.parametrize("kernel", int8.KERNELS, ids=lambda kernel: kernel.name)
