@@ -89,7 +89,8 @@ def _before_undecided_lines(text: str, paragraph_start: int, length: int) -> int
         return paragraph_start
     if earlier and "|" in earlier[-1] and not any(map(_TABLE_RULE.fullmatch, earlier)):
         return line_start - len(earlier[-1]) - 1  # A table's header, if a row of dashes follows.
-    if _ONLY_MARKS.fullmatch(line) or "|" in line or line.lstrip().startswith("["):
+    may_be_row = "|" in text[line_start:].partition("\n")[0]
+    if _ONLY_MARKS.fullmatch(line) or may_be_row or line.lstrip().startswith("["):
         return line_start
     may_continue = earlier and not _OPENS_BLOCK.match(line) and not ends_sentence(earlier[-1])
     return line_start if may_continue and not earlier[-1].rstrip("* ").endswith(":") else length

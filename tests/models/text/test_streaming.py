@@ -74,3 +74,9 @@ def test_no_sentence_closes_between_marks_that_pair_across_or_within_lines(text)
     for cut in range(len(text) + 1):
         closed = closed_sentences(text[:cut])
         assert closed == whole[: len(closed)], text[:cut]
+
+
+def test_no_sentence_closes_in_a_tables_header_whose_bar_follows_an_open_mark():
+    text = "It rains. It pours. It stops. *Place|Day\n-|-\n"
+    closed = closed_sentences(text)
+    assert closed == split_reply(text)[: len(closed)]
