@@ -9,6 +9,8 @@
 
 #if defined(__x86_64__) && defined(__GNUC__)
 
+#include <stdatomic.h>
+
 #include "activations.h"
 
 #define VNNI __attribute__((target("avx2,fma,avx512f,avx512vnni")))
@@ -62,46 +64,78 @@ VNNI static void multiply_tile(int count, const uint8_t *levels, int64_t width, 
     }
 }
 
-/* As avx2_linear. Tokens are shared evenly among the tiles, and each tile's levels are stored together. */
+/* One product, with the arguments of avx2_linear. */
+typedef struct {
+    int64_t tokens, tiles, width, outputs;
+    const int8_t *weights;
+    const float *scales, *totals, *residual, *ranges;
+    const uint8_t *levels;
+    float *result;
+} Product;
+
+/* Tokens are shared evenly among the tiles. */
+static inline int64_t first_token(const Product *product, int64_t tile) {
+    return product->tokens * tile / product->tiles;
+}
+
+/* Turns a tile's sums into the results for `count` tokens from `first`, and the PANEL outputs from `output`. */
+VNNI static void store_tile(const Product *product, int64_t first, int64_t count, int64_t output, __m512i sums[][2]) {
+    for (int half = 0; half < 2; half++) {
+        int64_t column = output + 16 * half;
+        __m512 scales = _mm512_loadu_ps(product->scales + column), totals = _mm512_loadu_ps(product->totals + column);
+        for (int64_t token = first; token < first + count; token++) {
+            int64_t at = token * product->outputs + column;
+            const float *range = product->ranges + 2 * token;
+            __m512 value = _mm512_cvtepi32_ps(sums[token - first][half]) * scales * range[0] + totals * range[1];
+            if (product->residual) value += _mm512_loadu_ps(product->residual + at);
+            _mm512_storeu_ps(product->result + at, value);
+        }
+    }
+}
+
+/* The PANEL outputs from `output`, for some tiles. Meanwhile it fetches the weights from `next_output`. */
+VNNI static void multiply_panel(const Product *product, int64_t first_tile, int64_t end_tile, int64_t output,
+                                int64_t next_output) {
+    int64_t width = product->width;
+    const __m512i *weights = (const __m512i *)(product->weights + output * width);
+    const int8_t *ahead = product->weights + next_output * width;
+    int lines_left = next_output < product->outputs ? GROUP * PANEL / LINE : 0;
+    for (int64_t tile = first_tile; tile < end_tile; tile++) {
+        int64_t first = first_token(product, tile), count = first_token(product, tile + 1) - first;
+        int lines = (lines_left + end_tile - tile - 1) / (end_tile - tile);
+        __m512i sums[TILE][2];
+        multiply_tile(count, product->levels + first * width, width, weights, ahead, lines, sums);
+        store_tile(product, first, count, output, sums);
+        ahead += lines * LINE * (width / GROUP);
+        lines_left -= lines;
+    }
+}
+
+/* As avx2_linear. Each tile's levels are stored together. A thread claims its next panel early, to fetch it. */
 VNNI void vnni_linear(const float *inputs, int64_t tokens, int64_t width, int64_t how, const float *gain, float epsilon,
                       const int8_t *weights, const float *scales, const float *totals, int64_t outputs,
                       const float *residual, float *result, uint8_t *levels, float *ranges, int64_t threads) {
     int64_t row_length = how == SILU_GATE ? 2 * width : width;
     int64_t tiles = (tokens + TILE - 1) / TILE;
     int64_t batches = (tiles + TILES_AT_ONCE - 1) / TILES_AT_ONCE;
-#pragma omp parallel num_threads(threads)
+    const Product product = {tokens, tiles, width, outputs, weights, scales, totals, residual, ranges, levels, result};
     for (int64_t batch = 0; batch < batches; batch++) {
         int64_t first_tile = tiles * batch / batches, end_tile = tiles * (batch + 1) / batches;
-        __m256 prepared[width / 8];
+        atomic_long unclaimed = 0;
+#pragma omp parallel num_threads(threads)
+        {
+            __m256 prepared[width / 8];
 #pragma omp for schedule(dynamic, 2)
-        for (int64_t token = tokens * first_tile / tiles; token < tokens * end_tile / tiles; token++) {
-            int64_t tile = ((token + 1) * tiles - 1) / tokens;
-            int64_t first = tokens * tile / tiles, count = tokens * (tile + 1) / tiles - first;
-            uint8_t *own_levels = levels + first * width + (token - first) * GROUP;
-            prepare(inputs + token * row_length, width, how, gain, epsilon, prepared);
-            quantize(prepared, width, LEVELS, own_levels, count * GROUP, ranges + 2 * token);
-        }
-        int lines = (GROUP * PANEL / LINE - 1) / (end_tile - first_tile) + 1;
-        __m512i sums[TILE][2];
-#pragma omp for schedule(guided, 2) nowait
-        for (int64_t output = 0; output < outputs; output += PANEL) {
-            const int8_t *panel = weights + output * width, *next_panel = panel + PANEL * width;
-            int64_t fetched = 0;
-            for (int64_t tile = first_tile; tile < end_tile; tile++) {
-                int64_t first = tokens * tile / tiles, count = tokens * (tile + 1) / tiles - first;
-                int own_lines = fetched < PANEL * width ? lines : 0;
-                const uint8_t *own_levels = levels + first * width;
-                multiply_tile(count, own_levels, width, (const __m512i *)panel, next_panel + fetched, own_lines, sums);
-                fetched += own_lines * LINE * (width / GROUP);
-                for (int64_t token = first; token < first + count; token++) {
-                    for (int half = 0; half < 2; half++) {
-                        int64_t column = output + 16 * half, at = token * outputs + column;
-                        __m512 value = _mm512_cvtepi32_ps(sums[token - first][half]) * _mm512_loadu_ps(scales + column);
-                        value = value * ranges[2 * token] + _mm512_loadu_ps(totals + column) * ranges[2 * token + 1];
-                        if (residual) value += _mm512_loadu_ps(residual + at);
-                        _mm512_storeu_ps(result + at, value);
-                    }
-                }
+            for (int64_t token = first_token(&product, first_tile); token < first_token(&product, end_tile); token++) {
+                int64_t tile = ((token + 1) * tiles - 1) / tokens;
+                int64_t first = first_token(&product, tile), count = first_token(&product, tile + 1) - first;
+                uint8_t *own_levels = levels + first * width + (token - first) * GROUP;
+                prepare(inputs + token * row_length, width, how, gain, epsilon, prepared);
+                quantize(prepared, width, LEVELS, own_levels, count * GROUP, ranges + 2 * token);
+            }
+            for (int64_t output = atomic_fetch_add(&unclaimed, PANEL), next; output < outputs; output = next) {
+                next = atomic_fetch_add(&unclaimed, PANEL);
+                multiply_panel(&product, first_tile, end_tile, output, next);
             }
         }
     }
