@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 from pinose.models.runtime.architecture import attention_window
-from pinose.models.runtime.cpu import native_attention
 from pinose.models.runtime.span import Span
 
 IMPLEMENTATION = "pinose_packed"
@@ -86,7 +85,7 @@ class SpanBySpan:
     def attend(self, layer: int, query: Tensor, kv: Tensor, spec: AttentionSpec) -> Tensor:
         queries, kvs = query.split(self._lengths, dim=2), kv.split(self._lengths, dim=2)
         parts = [
-            self._attend_span(span, own_query, span.append_kv(layer, own_kv), spec)
+            self._attend(own_query, span.append_kv(layer, own_kv), self._mask(span, spec.window, query), spec)
             for span, own_query, own_kv in zip(self._spans, queries, kvs, strict=True)
         ]
         for span in self._spans:
@@ -95,11 +94,6 @@ class SpanBySpan:
             else:
                 del span.kv_cache[layer]
         return torch.cat([part.transpose(1, 2) for part in parts], dim=1)
-
-    def _attend_span(self, span: Span, query: Tensor, kv: Tensor, spec: AttentionSpec) -> Tensor:
-        if self._attend is attend and not spec.softcap and native_attention.fits(query, kv):
-            return native_attention.attend(query, kv, spec.scale, spec.window)
-        return self._attend(query, kv, self._mask(span, spec.window, query), spec)
 
     def _mask(self, span: Span, window: int | None, like: Tensor) -> Tensor | None:
         if len(span.tokens) == 1 and window is None:

@@ -1,15 +1,16 @@
-"""The compiled int8 kernels, which c/avx2.c and c/vnni.c explain."""
+"""The compiled int8 kernels, which the files in c/ explain. An install without a compiler simply lacks them."""
 
 import ctypes
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from importlib import machinery
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from pinose.models.runtime.cpu.hadamard import BLOCK
-from pinose.models.runtime.cpu.library import compiled_library
 from pinose.models.runtime.cpu.linear import Preparation, Product, QuantizedWeights
 
 LARGEST_WEIGHT = 127
@@ -17,9 +18,11 @@ LARGEST_WEIGHT = 127
 
 @functools.cache
 def _compiled_linear(kernel: str, instructions: str) -> Callable[..., None]:
-    library = compiled_library()
-    if library is None:
+    paths = (Path(__file__).with_name(f"_kernel{suffix}") for suffix in machinery.EXTENSION_SUFFIXES)
+    path = next((path for path in paths if path.exists()), None)
+    if path is None:
         raise OSError("it was not compiled when PiNose was installed")
+    library = ctypes.CDLL(str(path))
     if not library[f"{kernel}_supported"]():
         raise OSError(f"this processor has no {instructions}")
     pointer, integer = ctypes.c_void_p, ctypes.c_int64
