@@ -52,6 +52,9 @@ def main() -> None:
     """The one map from errors to exit codes: 1 for a mistake or a failure, 2 for bad usage, 130 for Ctrl-C."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # By default a waiting thread spins for milliseconds, on the core that its delayed partner needs.
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An answer may not fit the terminal's encoding.
     try:
