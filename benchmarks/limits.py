@@ -5,6 +5,7 @@ Once that server is ready its memory is capped, so an allocation that runs away 
 
 import json
 import resource
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -14,10 +15,12 @@ from pathlib import Path
 from statistics import median
 
 import httpx
+import memray
 import typer
 
 from benchmarks.harness import Item, Server, running
 from benchmarks.soak import metric, open_request
+from pinose import Detector
 from pinose.core.request import DEFAULT_PROBE
 from pinose.service.settings import Limits
 
@@ -89,22 +92,13 @@ def _refusal(server: Server, flag: str, body: Item) -> dict[str, float]:
     }
 
 
-def _growth(server: Server, make: Callable[[int], Item]) -> dict[str, object]:
-    """The cost of `make(10)` over that of `make(1)`. Memory is the peak above what was in use before."""
-    costs = []
-    for scale in (1, 10):
-        Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # Resets the peak.
-        before = server.gigabytes()
-        reply = server.ask(make(scale))
-        if reply.status != 200:
-            return {"refused": reply.body["error"]["message"]}
-        costs.append((reply.milliseconds, (server.gigabytes("VmHWM") - before) * 1000))
-    (small_time, small_memory), (large_time, large_memory) = costs
-    return {
-        "ms": [round(small_time), round(large_time)],
-        "times the time": round(large_time / small_time, 1),
-        "extra MB": [round(small_memory, 1), round(large_memory, 1)],
-    }
+def _peak_megabytes(detector: Detector, item: Item) -> float:
+    """The most that scoring has allocated at once. Resident memory would hide it, since freed blocks are reused."""
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder) / "allocations"
+        with memray.Tracker(trace):
+            detector.detect(**item)
+        return memray.FileReader(trace).metadata.peak_memory / 1e6
 
 
 def _with_history(scale: int) -> Item:
@@ -120,6 +114,15 @@ GROWING: dict[str, Callable[[int], Item]] = {
 }
 
 
+def _growth(cost: Callable[[Item], float]) -> dict[str, str]:
+    """For each kind of input, the median cost of three small requests, and of three that are ten times as large."""
+    figures = {}
+    for name, make in GROWING.items():
+        small, large = (median(cost(make(scale)) for _ in range(3)) for scale in (1, 10))
+        figures[name] = f"{small:,.1f} and {large:,.1f}, {large / small:.1f} times"
+    return figures
+
+
 def main(probe: str = DEFAULT_PROBE, headroom_gigabytes: float = 2) -> None:
     """The server may allocate `headroom_gigabytes` more than it has when it is ready."""
     with running("pinose", "serve", "--port", "0", "--probe", probe) as server:
@@ -128,9 +131,11 @@ def main(probe: str = DEFAULT_PROBE, headroom_gigabytes: float = 2) -> None:
         figures = {
             "one line and two full batches": _turns(server),
             "refusals": {flag: _refusal(server, flag, body) for flag, body in REFUSED.items()},
-            "ten times the input": {name: _growth(server, make) for name, make in GROWING.items()},
+            "ten times the input, ms": _growth(lambda item: server.score(item).milliseconds),
             "ready afterwards": server.ask(None, "/readyz").status == 200,
         }
+    detector = Detector.load(probe, generate=False)
+    figures["ten times the input, MB"] = _growth(lambda item: _peak_megabytes(detector, item))
     print(json.dumps(figures, indent=2))
 
 
