@@ -6,6 +6,7 @@ import torch
 
 from pinose import ModelError
 from pinose.models.runtime import architecture, attention, comparison, hardware
+from pinose.models.runtime.cpu import int8
 from pinose.models.runtime.cpu.fused import FusedBlock
 from pinose.models.runtime.cuda import graphs
 from pinose.models.runtime.fast_path import PLAIN
@@ -93,8 +94,9 @@ def test_a_wrong_fused_block_gives_way_to_the_models_own(monkeypatch, caplog):
 
 
 def test_wrong_int8_gives_way_to_float32(monkeypatch, caplog):
+    kernel = int8.working_kernel()
+    monkeypatch.setattr(int8, "working_kernel", lambda: kernel)
     monkeypatch.setattr("pinose.models.runtime.cpu.linear.Int8Linear.multiply", lambda *_: 1 / 0)
-    monkeypatch.setattr("pinose.models.runtime.cpu.int8.fault_of", lambda kernel: None)
     model = fusable_model("llama")
     backbone = backbone_of(model, precision="int8")
     assert (backbone.path.name, backbone.precision) == ("packed float32", "float32")
