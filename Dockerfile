@@ -5,7 +5,7 @@ FROM python:3.12-slim AS build
 ARG DEVICE=gpu
 ENV PIP_NO_CACHE_DIR=1 PATH=/opt/pinose/bin:$PATH
 
-# The CPU kernel is C with OpenMP. Only this stage has a compiler.
+# The CPU kernels are C with OpenMP. Only this stage has a compiler.
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 
 # The lock file is used as constraints, so that the CPU build leaves out the CUDA libraries that it also pins.

@@ -20,7 +20,10 @@ ROWS_AT_ONCE = 128
 
 
 class Step(enum.IntEnum):
-    """What is done to a product's inputs first. All but the first end with the rotation. c/ has the same list."""
+    """What is done to a product's inputs first. All but the first end with the rotation.
+
+    c/activations.h has the same list.
+    """
 
     ALREADY_ROTATED = 0
     ROTATE = 1
