@@ -10,7 +10,8 @@ __all__ = ["random_probe", "serve", "small_tokenizer"]
 
 
 def serve(shape: str, device: str, precision: str, *flags: str) -> None:
-    from pinose.service import listener, scheduler, server, settings
+    from pinose.service import scheduler, server, settings
+    from pinose.service.http import listener
 
     load = functools.partial(random_engine, shape, device, precision, "--no-generate" not in flags)
     server.serve(scheduler.Scheduler(settings.Settings(), load), listener.listen("127.0.0.1", 0))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pinose.client import AsyncClient, Client, ServiceError
 from pinose.core.errors import InputError, ModelError, PinoseError, ProbeError, TooLongError
-from pinose.core.result import Detection, ErrorDetail, Evidence, Failure, SentenceScore, Timing
+from pinose.core.result import Detection, ErrorDetail, Evidence, Failure, SentenceScore, Span, Timing
 
 if TYPE_CHECKING:
     from pinose.models.engine.detector import Detector
@@ -26,6 +26,7 @@ __all__ = [
     "ProbeError",
     "SentenceScore",
     "ServiceError",
+    "Span",
     "Timing",
     "TooLongError",
 ]

@@ -9,9 +9,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 
 from pinose.service import routes
-from pinose.service.chat.guard import Guard
 from pinose.service.errors import MethodNotAllowed, NotFound
-from pinose.service.middleware import RequestMiddleware
+from pinose.service.guard.guard import Guard
+from pinose.service.http.middleware import RequestMiddleware
 from pinose.service.routes.health import VERSION
 from pinose.service.scheduler import Scheduler
 

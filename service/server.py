@@ -15,7 +15,7 @@ import uvicorn
 
 from pinose.models.engine.engine import Engine
 from pinose.service.app import create_app
-from pinose.service.connections import TimedProtocol
+from pinose.service.http.connections import TimedProtocol
 from pinose.service.scheduler import Scheduler
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from pinose.service.listener import listen
+from pinose.service.http.listener import listen
 from pinose.service.scheduler import Scheduler
 from pinose.service.server import Server
 from pinose.service.settings import Settings

@@ -89,7 +89,8 @@ def _scored_fields(factuality: float, basis: Basis, threshold: float, probe: Pro
 
 
 def decide_sentence(plan: Plan, claim: Claim, judgement: Judgement, threshold: float, probe: Probe) -> SentenceScore:
-    sentence = SentenceScore(start=claim.start, end=claim.end, status="skipped", factuality=None, flagged=None)
+    place = {"start": claim.start, "end": claim.end, "text": plan.response[claim.start : claim.end]}
+    sentence = SentenceScore(**place, status="skipped", factuality=None, flagged=None)
     if isinstance(judgement, Skipped):
         return sentence.model_copy(update={"skip_reason": judgement.skip_reason})
     fields = _scored_fields(judgement.factuality, "context" if judgement.support else "knowledge", threshold, probe)

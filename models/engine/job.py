@@ -21,7 +21,7 @@ from pinose.models.probe.probe import Probe
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation
 from pinose.models.runtime.prefill import Prefill
-from pinose.models.text.reasoning import outside_reasoning_and_code
+from pinose.models.text.reply.reasoning import outside_reasoning_and_code
 
 _MAY_CLOSE_A_SENTENCE = re.compile(r"[.!?…\n。！？]")  # noqa: RUF001
 REPLAN_GROWTH = 1 / 64

@@ -7,11 +7,11 @@ from pinose.core.request import DEFAULT_PROBE, DetectRequest, Message
 from pinose.models.engine.sources import Sources, sources_of
 from pinose.models.probe.inputs import TextInput
 from pinose.models.probe.probe import ANSWER_HEAD, CONTEXT_HEADS, KNOWLEDGE_HEADS, Probe
-from pinose.models.text.documents import Document, find_documents, split_question
-from pinose.models.text.history import question_of
+from pinose.models.text.conversation.history import question_of
+from pinose.models.text.documents.finding import Document, find_documents, split_question
+from pinose.models.text.documents.retrieval import Excerpt
 from pinose.models.text.passages import divide
-from pinose.models.text.retrieval import Excerpt
-from pinose.models.text.sentences import Sentence, closed_sentences, split_reply
+from pinose.models.text.reply.sentences import Sentence, closed_sentences, split_reply
 
 QUESTION_START, QUESTION_END = 300, 900
 """Characters kept from each end of a longer question."""

@@ -9,7 +9,7 @@ from pinose.core.result import Detection
 from pinose.models.engine.decide import EVEN_ODDS, rescore
 from pinose.models.probe.probe import Probe
 from pinose.models.text.overlap import sample_support
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.reply.sentences import split_reply
 
 
 def reconsider(detection: Detection, question: str, samples: Sequence[str], probe: Probe) -> Detection:

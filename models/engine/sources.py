@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterable
 
 from pinose.core.result import Evidence
-from pinose.models.text.documents import Document
-from pinose.models.text.retrieval import Excerpt, Index
+from pinose.models.text.documents.finding import Document
+from pinose.models.text.documents.retrieval import Excerpt, Index
 
 WHOLE_BYTES = 5000
 """Documents up to this size in all are read whole, once for all claims: about 1,100 tokens of English. The budget

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from pinose.models.text.grammar import dangles, ends_sentence
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.reply.sentences import split_reply
 from pinose.models.text.words import word_set
 
 SAMPLE_CHARACTERS = 1000

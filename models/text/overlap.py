@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from pinose.models.text.names import names_in, only_resemble
 from pinose.models.text.patterns import skip_reason
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.reply.sentences import split_reply
 from pinose.models.text.words import content_words, key_words
 
 Agreement = Literal["consistent", "neutral", "non-consistent"]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from pinose.models.text.patterns import skip_reason
-from pinose.models.text.references import refers_back
-from pinose.models.text.sentences import Sentence, split_reply
+from pinose.models.text.reply.references import refers_back
+from pinose.models.text.reply.sentences import Sentence, split_reply
 
 CONTEXT_CHARACTERS = 300
 """Later sentences get no more context than this, so that the cost grows in step with the text."""

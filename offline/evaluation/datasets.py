@@ -11,7 +11,7 @@ from pinose.models.engine.answering import start_generation
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.plan import history_of, read_setting, response_of
 from pinose.models.runtime.generation import finish
-from pinose.models.text.history import question_of
+from pinose.models.text.conversation.history import question_of
 from pinose.models.text.words import words
 from pinose.offline.progress import say
 from pinose.offline.tables import Record, open_table

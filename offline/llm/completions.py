@@ -9,7 +9,7 @@ from pinose.core.errors import ModelError
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation, Sampling, finish
 from pinose.models.runtime.tokenizer import Segments
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.reply.sentences import split_reply
 
 
 def stable_seed(*parts: object) -> int:

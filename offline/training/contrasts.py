@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pinose.models.probe.inputs import TextInput
-from pinose.models.text.references import refers_back
+from pinose.models.text.reply.references import refers_back
 from pinose.models.text.words import content_words, key_words, words
 from pinose.offline.labelling.corpus import Row
 from pinose.offline.llm.completions import stable_seed

@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from pinose.models.text.sentences import Sentence, split_reply
+from pinose.models.text.reply.sentences import Sentence, split_reply
 from pinose.offline.labelling.corpus import Kind, Row, seed_lines
 from pinose.offline.llm.completions import stable_seed
 

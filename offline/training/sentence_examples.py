@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pinose.models.probe.inputs import TextInput
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.reply.sentences import split_reply
 from pinose.models.text.words import content_words
 from pinose.offline.labelling.corpus import GROUNDED_KINDS, Row, seed_lines
 from pinose.offline.llm.completions import stable_seed

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from pinose.core.errors import PinoseError
-from pinose.service.listener import allow_many_connections, check_exposure, listen
+from pinose.service.http.listener import allow_many_connections, check_exposure, listen
 from pinose.service.logs import configure_logging
 from pinose.service.settings import Limits, Settings, flag_of, read_settings
 

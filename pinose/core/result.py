@@ -12,6 +12,7 @@ Support = Literal["supported", "contradicted", "not_found"]
 _VERDICT = "likely_false exactly when flagged. uncertain means that the model does not know. Null if skipped."
 _BASIS = "What the score rests on: the model's knowledge, the documents, or other answers from the upstream."
 _SUPPORT = "What the documents say of it. Null unless the basis is context."
+_REASON = "Why, in one line, where code and not a head settled it."
 
 
 class Evidence(BaseModel):
@@ -21,6 +22,15 @@ class Evidence(BaseModel):
     index: int = Field(description="Which document of context, or which message; 0 for the question.")
     start: int
     end: int
+    text: str | None = Field(default=None, description="The passage itself.")
+    id: str | None = Field(default=None, description="Its document's id, if it was sent with one.")
+
+
+class Span(BaseModel):
+    """The words `response[start:end]`. Offsets count Unicode code points."""
+
+    start: int
+    end: int
 
 
 class SentenceScore(BaseModel):
@@ -28,6 +38,7 @@ class SentenceScore(BaseModel):
 
     start: int
     end: int
+    text: str | None = Field(default=None, description="The sentence as it was written. Null if it was withheld.")
     status: Status
     factuality: float | None
     flagged: bool | None
@@ -35,7 +46,11 @@ class SentenceScore(BaseModel):
     verdict: Verdict | None = Field(default=None, description=_VERDICT)
     basis: Basis | None = Field(default=None, description=_BASIS)
     support: Support | None = Field(default=None, description=_SUPPORT)
-    evidence: Evidence | None = Field(default=None, description="Null unless the basis is context.")
+    evidence: Evidence | None = Field(default=None, description="Null unless the documents speak of it.")
+    spans: list[Span] | None = Field(
+        default=None, description="The words at fault. Null unless the basis is context, and null if likely_true."
+    )
+    reason: str | None = Field(default=None, description=_REASON)
 
 
 class Timing(BaseModel):
@@ -55,6 +70,7 @@ class Detection(BaseModel):
     verdict: Verdict | None = Field(default=None, description=_VERDICT)
     basis: Basis | None = Field(default=None, description=_BASIS)
     support: Support | None = Field(default=None, description=_SUPPORT)
+    reason: str | None = Field(default=None, description=_REASON)
     threshold: float
     response: str = Field(description="Exactly as sent, or as generated.")
     generated: bool

@@ -11,9 +11,9 @@ from starlette.datastructures import MutableHeaders
 
 from pinose.core.errors import InputError
 from pinose.core.request import bad_request
-from pinose.service.admission import check_counts, read_json
-from pinose.service.chat.guard import Guard
 from pinose.service.errors import ErrorReply
+from pinose.service.guard.guard import Guard
+from pinose.service.http.admission import check_counts, read_json
 from pinose.service.scheduler import Scheduler
 
 WORK_ERRORS = (401, 408, 413, 429, 500, 503, 504)

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pinose.core.errors import InputError, PinoseError
 from pinose.core.request import DetectRequest, Strict
 from pinose.core.result import Detection, Failure
-from pinose.service.admission import check_characters, check_limit, read_item
 from pinose.service.errors import detail_of
+from pinose.service.http.admission import check_characters, check_limit, read_item
 from pinose.service.logs import note
 from pinose.service.routes.common import WORK_ERRORS, AppScheduler, JsonRoute, errors
 from pinose.service.scheduler import Scheduler

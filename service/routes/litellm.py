@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 from starlette.responses import JSONResponse, Response
 
 from pinose.core.errors import InputError, PinoseError
-from pinose.service.admission import as_object
-from pinose.service.chat.actions import Ruling, Unscored
-from pinose.service.chat.guard import Chat, Guard, Prompt
 from pinose.service.errors import BodyTooLarge, DeadlineExceeded, NotReady, Overloaded, error_reply
+from pinose.service.guard.actions import Ruling, Unscored
+from pinose.service.guard.guard import Chat, Guard, Prompt
+from pinose.service.http.admission import as_object
 from pinose.service.logs import note
 from pinose.service.routes.common import AppGuard, JsonRoute, errors, get_guard
 

@@ -11,11 +11,11 @@ from starlette.responses import RedirectResponse, Response, StreamingResponse
 from pinose.core.errors import InputError
 from pinose.core.request import DetectRequest, Message, SamplingFields, Strict
 from pinose.core.result import Detection, SentenceScore
-from pinose.service.admission import check_characters
-from pinose.service.chat.actions import Unscored
-from pinose.service.chat.local import answer_chat
-from pinose.service.chat.relay import COMPLETIONS, RESPONSES, relay_chat
+from pinose.service.answerers.local import answer_chat
+from pinose.service.answerers.relay import COMPLETIONS, RESPONSES, relay_chat
 from pinose.service.errors import NotFound, UncheckedRoute
+from pinose.service.guard.actions import Unscored
+from pinose.service.http.admission import check_characters
 from pinose.service.logs import note
 from pinose.service.routes.common import WORK_ERRORS, AppGuard, AppScheduler, Cleanup, JsonRoute, errors
 

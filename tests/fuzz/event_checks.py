@@ -2,7 +2,7 @@
 
 import codecs
 
-from pinose.service.chat.events import EventParser
+from pinose.service.protocols.events import EventParser
 
 
 def parse(pieces):

@@ -4,8 +4,8 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["pinose.service.chat.events", "tests.fuzz"]):
-    from pinose.service.chat.events import json_object
+with atheris.instrument_imports(include=["pinose.service.protocols.events", "tests.fuzz"]):
+    from pinose.service.protocols.events import json_object
     from tests.fuzz.event_checks import check_parser, parse
 
 # Coverage cannot see into a regular expression, so low bytes stand for the format's own marks.

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pinose import TooLongError
-from pinose.service.admission import read_json
+from pinose.service.http.admission import read_json
 from pinose.service.settings import Limits
 from tests.live import ANSWER, metric, serving, until
 

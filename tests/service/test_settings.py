@@ -1,7 +1,7 @@
 import pytest
 
 from pinose import InputError
-from pinose.service.listener import check_exposure
+from pinose.service.http.listener import check_exposure
 from pinose.service.settings import Settings, read_settings
 from tests.live import ANSWER, serving
 

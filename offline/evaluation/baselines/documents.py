@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pinose.models.engine.plan import documents_in
-from pinose.models.text.retrieval import Index
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.documents.retrieval import Index
+from pinose.models.text.reply.sentences import split_reply
 from pinose.models.text.words import content_words
 from pinose.offline.evaluation.datasets import Case
 from pinose.offline.llm.nli import Nli

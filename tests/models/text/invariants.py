@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
-from pinose.models.text.lead_ins import LEAD_IN_CHARACTERS
-from pinose.models.text.sentences import closed_sentences, split_reply
+from pinose.models.text.reply.lead_ins import LEAD_IN_CHARACTERS
+from pinose.models.text.reply.sentences import closed_sentences, split_reply
 
 
 def check_reply(text):

@@ -1,7 +1,7 @@
 import pytest
 
 from pinose.core.request import Message
-from pinose.models.text.documents import Document, find_documents, split_question
+from pinose.models.text.documents.finding import Document, find_documents, split_question
 
 FACTS = (
     "The Wrenfield ferry leaves the north pier every hour. Tickets are sold on board. "

@@ -1,7 +1,7 @@
 import pytest
 
 from pinose.core.request import Message
-from pinose.models.text.history import question_of
+from pinose.models.text.conversation.history import question_of
 
 NOTES = "Notes: The lift is serviced on Mondays. The roof is closed in winter."
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.reply.sentences import split_reply
 
 
 def lead_ins(text):

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from pinose.models.text.documents import Document
-from pinose.models.text.retrieval import Index
+from pinose.models.text.documents.finding import Document
+from pinose.models.text.documents.retrieval import Index
 
 NEEDLE = "Lost umbrellas are kept at the depot for 45 days."
 QUESTION = "How long does the depot keep things?"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinose.models.text.sentences import split_reply
+from pinose.models.text.reply.sentences import split_reply
 from tests.models.text.invariants import check_reply
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pinose.models.text.sentences import closed_sentences, split_reply
+from pinose.models.text.reply.sentences import closed_sentences, split_reply
 
 BLOCKS = [
     "Sure! Dr. J. Smith paid $3.50 in the U.S. today. He left at 5 p.m. on Monday.",

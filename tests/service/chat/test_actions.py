@@ -134,7 +134,7 @@ def test_block_releases_a_sentence_as_soon_as_it_has_passed(proxy, mixed):
 
 
 def test_a_stream_is_kept_alive_while_its_text_is_held(proxy, gate, monkeypatch):
-    monkeypatch.setattr("pinose.service.chat.stream.KEEP_ALIVE_SECONDS", 0.01)
+    monkeypatch.setattr("pinose.service.protocols.stream.KEEP_ALIVE_SECONDS", 0.01)
     gate.clear()
     server = proxy(streaming(chat_stream(["Oslo is cold."])), on_flag="block", threshold=0)
     with server.stream("POST", ROUTE, json=STREAMED, timeout=20) as reply:

@@ -8,7 +8,7 @@ import pytest
 
 from pinose import InputError
 from pinose.service.app import create_app
-from pinose.service.chat.audit import _append
+from pinose.service.guard.audit import _append
 from pinose.service.logs import JsonFormatter
 from pinose.service.scheduler import Scheduler
 from pinose.service.settings import Settings

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pinose.service.chat.events import EventParser
+from pinose.service.protocols.events import EventParser
 from tests.fuzz.event_checks import check_parser, parse
 
 
@@ -40,7 +40,7 @@ def test_no_byte_of_a_long_event_is_searched_again_and_again(monkeypatch):
             searched.append(len(pending) - start)
             return iter(())
 
-    monkeypatch.setattr("pinose.service.chat.events._BLANK_LINE", Counting())
+    monkeypatch.setattr("pinose.service.protocols.events._BLANK_LINE", Counting())
     parser = EventParser()
     for _ in range(1000):
         parser.feed(b"x" * 100)

@@ -58,7 +58,7 @@ def test_each_dialect_gets_one_verdict_on_all_its_text_and_then_done(proxy, dial
 
 
 def test_a_stream_that_stays_open_after_its_finish_still_gets_its_verdict(proxy, monkeypatch):
-    monkeypatch.setattr("pinose.service.chat.stream.GRACE_SECONDS", 0.05)
+    monkeypatch.setattr("pinose.service.protocols.stream.GRACE_SECONDS", 0.05)
     answered = threading.Event()
     reply = proxy(streaming([chunk("Oslo is cold.", "stop"), answered])).post(ROUTE, json=STREAMED)
     answered.set()

@@ -1,0 +1,1 @@
+"""A request's documents, and the passages that bear on a claim."""

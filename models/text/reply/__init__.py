@@ -1,0 +1,1 @@
+"""From a reply to the sentences that its reader sees."""

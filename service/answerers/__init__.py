@@ -1,0 +1,1 @@
+"""Where answers come from: the upstream, or the local model."""

@@ -1,0 +1,106 @@
+"""Chat completions that the probed model writes itself. They take the same way through the guard as an upstream's."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from typing import Any
+
+from starlette.responses import JSONResponse, Response
+
+from pinose.core.errors import PinoseError
+from pinose.core.request import DetectRequest, Message
+from pinose.core.result import Detection
+from pinose.models.engine.events import Done, SentenceDone
+from pinose.service.guard.actions import verdict_headers
+from pinose.service.guard.guard import Chat, Guard, Prompt
+from pinose.service.guard.scoring import OnSentence
+from pinose.service.protocols import completions
+from pinose.service.protocols.completions_stream import CompletionsStream
+from pinose.service.protocols.events import DONE, ServerEvent, encode_event
+from pinose.service.protocols.stream import GuardedStream
+from pinose.service.scheduler import Progress, Scheduler
+
+
+class _Generation:
+    """An answer that the model writes. The model scores it too, so this is also the answer's `Scoring`."""
+
+    def __init__(self, scheduler: Scheduler, request: DetectRequest, streams: bool) -> None:
+        model = scheduler.ready_engine().backbone.name
+        self._envelope = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
+        self._scheduler = scheduler
+        self._progress: asyncio.Queue[Progress | None] = asyncio.Queue()
+        (self._ticket,) = scheduler.submit([request], growing=streams)
+        self._ticket.on_progress = self._progress.put_nowait
+        self._ticket.outcome.add_done_callback(lambda _: self._progress.put_nowait(None))
+
+    def start_scoring(self, on_sentence: OnSentence) -> "_Generation":
+        self._on_sentence = on_sentence
+        return self
+
+    def extend(self, text: str) -> None:
+        """The model has the text already."""
+
+    async def finish(self, answer: Message) -> Detection:
+        return (await self._ticket.done()).detection
+
+    def close(self, reason: PinoseError | None) -> None:
+        self._scheduler.abandon(self._ticket, reason)
+
+    async def completion(self) -> dict[str, Any]:
+        done = await self._ticket.done()
+        message = {"role": "assistant", "content": done.detection.response}
+        choice = {"index": 0, "message": message, "finish_reason": done.finish_reason}
+        return self._envelope | {"object": "chat.completion", "choices": [choice], "usage": _usage(done)}
+
+    async def stream(self, with_usage: bool) -> AsyncIterator[ServerEvent]:
+        """Waits for the first token, so that a refusal can still be an HTTP status."""
+        first = await self._progress.get()
+        if first is None:
+            await self._ticket.done()
+        return self._events(first, with_usage)
+
+    async def _events(self, progress: Progress | None, with_usage: bool) -> AsyncIterator[ServerEvent]:
+        yield self._chunk({"role": "assistant", "content": ""})
+        while progress is not None:
+            if isinstance(progress, SentenceDone):
+                self._on_sentence(progress.sentence)
+            elif progress.text:
+                yield self._chunk({"content": progress.text})
+            progress = await self._progress.get()
+        done = await self._ticket.done()
+        yield self._chunk({}, done.finish_reason)
+        if with_usage:
+            yield self._event(choices=[], usage=_usage(done))
+        yield ServerEvent(DONE)
+
+    def _chunk(self, delta: dict[str, str], finish_reason: str | None = None) -> ServerEvent:
+        return self._event(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
+
+    def _event(self, **fields: object) -> ServerEvent:
+        return ServerEvent(encode_event(self._envelope | {"object": "chat.completion.chunk", **fields}))
+
+
+def _usage(done: Done) -> dict[str, int]:
+    return {
+        "prompt_tokens": done.prompt_tokens,
+        "completion_tokens": done.completion_tokens,
+        "total_tokens": done.prompt_tokens + done.completion_tokens,
+    }
+
+
+async def answer_chat(
+    guard: Guard, request: DetectRequest, streams: bool, with_usage: bool, cleanup: AsyncExitStack
+) -> Response:
+    """Has the local model answer the request's messages. Close `cleanup` once the reply is sent."""
+    messages = [message.model_dump(exclude_none=True) for message in request.messages or ()]
+    generation = _Generation(guard.scheduler, request, streams)
+    chat = cleanup.enter_context(Chat(guard, Prompt(messages), generation.start_scoring))
+    if streams:
+        events = await generation.stream(with_usage)
+        return GuardedStream(chat, CompletionsStream(chat)).reply(events, {}, cleanup)
+    completion = await generation.completion()
+    completions.read_reply(completion, chat)
+    rulings = await chat.conclude()
+    return JSONResponse(completions.write_reply(completion, rulings), headers=verdict_headers(rulings.values()))

@@ -1,0 +1,1 @@
+"""The one decision to pass, annotate or withhold an answer, and its record."""

@@ -1,0 +1,1 @@
+"""Wire formats, each turned into answer events and back."""
