@@ -15,6 +15,7 @@ from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Done, Failed, SentenceDone, Text
 from pinose.models.engine.limits import Limits
 from pinose.models.engine.loading import load_engine
+from pinose.models.engine.plan import response_of
 from pinose.service.errors import ClientLeft, DeadlineExceeded, NotReady, Overloaded
 from pinose.service.metrics import Metrics
 from pinose.service.model_thread import Events, ModelThread
@@ -103,8 +104,8 @@ class Scheduler:
             self.ready_engine()
         self.check_room(len(requests))
         tickets = self._admit(requests, growing)
-        for ticket in tickets:
-            self._start_deadline(ticket)
+        for ticket, request in zip(tickets, requests, strict=True):
+            self._start_deadline(ticket, request)
         return tickets
 
     async def detect(self, request: DetectRequest) -> Detection:
@@ -129,7 +130,7 @@ class Scheduler:
     def finish(self, ticket: Ticket, request: DetectRequest) -> None:
         """Gives a followed answer's final form, and starts its deadline."""
         self.thread.finish(ticket, self._with_threshold(request))
-        self._start_deadline(ticket)
+        self._start_deadline(ticket, request)
 
     def abandon(self, ticket: Ticket, reason: PinoseError | None = None) -> None:
         """Stops the item's work at the model's next step. Does nothing if the item has ended."""
@@ -148,8 +149,8 @@ class Scheduler:
             return request.model_copy(update={"threshold": self.settings.threshold})
         return request
 
-    def _start_deadline(self, ticket: Ticket) -> None:
-        seconds = self.settings.request_timeout
+    def _start_deadline(self, ticket: Ticket, request: DetectRequest) -> None:
+        seconds = self.settings.seconds_to_score(len(response_of(request)))
         late = DeadlineExceeded(f"The request was not finished within {seconds:g} s (--request-timeout).")
         ticket.deadline = self._loop.call_later(seconds, self.abandon, ticket, late)
 

@@ -1,10 +1,10 @@
 """The server's settings. Each is a flag of `pinose serve`, and a variable: PINOSE_ and its name."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pinose.core.errors import InputError
@@ -12,6 +12,8 @@ from pinose.core.request import DEFAULT_PROBE
 
 DEFAULT_PORT = 8000
 BLOCK_MESSAGE = "This answer was withheld because it did not pass a check of its facts."
+CHARACTERS_PER_TIMEOUT = 4000
+"""How much of an answer the default --request-timeout is meant for."""
 
 
 class Limits(BaseModel):
@@ -24,14 +26,14 @@ class Limits(BaseModel):
     max_parts: int = Field(default=4096, ge=1, description="The most content parts in one item's messages.")
     max_documents: int = Field(default=1024, ge=1, description="The most documents in one item's context.")
     max_characters: int = Field(
-        default=100_000, ge=1, description="The most characters of one item's question, answer or prompt."
+        default=200_000, ge=1, description="The most characters of one item's question, answer or prompt."
     )
     max_context_characters: int = Field(
         default=1_000_000, ge=1, description="The most characters of one item's documents and earlier messages."
     )
-    max_input_tokens: int = Field(default=4096, ge=1, description="The most tokens of one item's own text.")
+    max_input_tokens: int = Field(default=20_480, ge=1, description="The most tokens of one item's own text.")
     max_read_tokens: int = Field(
-        default=32_768, ge=1, description="The most tokens that the model reads to score one item, documents included."
+        default=524_288, ge=1, description="The most tokens that the model reads to score one item, documents included."
     )
     max_generated_tokens: int = Field(default=1024, ge=1, description="The highest max_tokens.")
     max_reply_bytes: int = Field(default=64_000_000, ge=1, description="The largest chat reply from the upstream.")
@@ -41,11 +43,19 @@ class Limits(BaseModel):
     )
     max_generations: int = Field(default=4, ge=1, description="The most texts generated at once; others wait.")
     header_timeout: float = Field(default=10, gt=0, description="Seconds that a connection has to send its headers.")
-    request_timeout: float = Field(default=120, gt=0, description="Seconds before a request gets 504.")
+    request_timeout: float = Field(
+        default=120, gt=0, description="Seconds before a request gets 504. Unless it is set, long answers get more."
+    )
     upstream_timeout: float = Field(default=600, gt=0, description="Seconds that the upstream has for a whole reply.")
     second_opinion_timeout: float = Field(default=20, gt=0, description="Seconds to wait for a second opinion.")
     drain_timeout: int = Field(default=30, ge=1, description="Seconds that admitted work gets after SIGTERM.")
     stall_timeout: float = Field(default=300, gt=0, description="Seconds in one model step before the server exits.")
+
+    def seconds_to_score(self, characters: int) -> float:
+        """The time that an answer of this length has. A time-out that the operator chose holds for any length."""
+        if "request_timeout" in self.model_fields_set:
+            return self.request_timeout
+        return self.request_timeout * max(1, characters / CHARACTERS_PER_TIMEOUT)
 
 
 class Settings(Limits, BaseSettings):
@@ -68,7 +78,9 @@ class Settings(Limits, BaseSettings):
         default="report", description="What to do with a chat's flagged answer: report, annotate or block."
     )
     on_error: Literal["allow", "block"] = Field(
-        default="allow", description="What to do with a chat's answer that cannot be scored: allow or block."
+        default="allow",
+        description="What to do with a chat's answer that cannot be scored: allow or block. "
+        "Default: block with --on-flag block, and else allow.",
     )
     block_message: str = Field(default=BLOCK_MESSAGE, description="What stands in place of a blocked answer.")
     stream_verdicts: bool = Field(default=False, description="Send each sentence's verdict during a stream.")
@@ -125,6 +137,12 @@ class Settings(Limits, BaseSettings):
     def _split_origins(cls, given: str | list[str]) -> list[str]:
         joined = given if isinstance(given, str) else ",".join(given)
         return [origin.rstrip("/") for origin in joined.replace(",", " ").split()]
+
+    @model_validator(mode="after")
+    def _fail_closed_when_blocking(self) -> Self:
+        if self.on_flag == "block" and "on_error" not in self.model_fields_set:
+            self.on_error = "block"
+        return self
 
     @property
     def limits(self) -> Limits:

@@ -48,7 +48,7 @@ def _flag(name: str) -> inspect.Parameter:
     for candidate in (int, float, bool, list[str]):
         if field.annotation in (candidate, candidate | None):
             kind = candidate
-    has_default = field.default not in (None, []) and kind is not bool
+    has_default = field.default not in (None, []) and kind is not bool and "Default:" not in str(field.description)
     default = f" Default: {str(field.default).rstrip('.')}." if has_default else ""
     option = Option(flag_of(name), help=f"{field.description}{default}")
     annotation = Annotated[kind | None, option]

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.random_weights import random_probe
 from pinose import Detector
 from pinose.models.engine.engine import Engine
+from pinose.service.settings import Settings
 from tests.live import faulty_server, serving
 from tests.service.upstreams import QUESTION
 from tests.tiny import backbone_of, plain_model
@@ -82,6 +83,8 @@ def proxy(_shared_proxy, monkeypatch):
 
     def configure(respond=None, **settings):
         _shared_proxy.upstream.respond = respond
+        if settings.get("on_flag") == "block":
+            settings.setdefault("on_error", Settings(on_flag="block").on_error)
         for name, value in settings.items():
             monkeypatch.setattr(_shared_proxy.scheduler.settings, name, value)
         return _shared_proxy
