@@ -6,12 +6,12 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from types import FrameType
 from typing import Any, Protocol
 
 from pinose.core.chunks import chunks
 from pinose.core.errors import InputError
+from pinose.core.files import Output
 from pinose.core.request import Grounding
 from pinose.core.result import Detection, ErrorDetail, Failure, SentenceScore
 from pinose.offline.progress import progress
@@ -90,7 +90,7 @@ def context_refusal(scorer: Scorer) -> str | None:
     return None
 
 
-def score_table(scorer: Scorer, table: Table, output: Path | None, scoring: Scoring) -> Tally:
+def score_table(scorer: Scorer, table: Table, output: Output | None, scoring: Scoring) -> Tally:
     """Writes every row with its verdict. After a fault or Ctrl-C, the output holds the rows scored so far."""
     names = {field: _free_name(field, table.columns) for field in scoring.fields(table)}
     tally = Tally()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from pinose.core.errors import InputError
-from pinose.core.files import replacing
+from pinose.core.files import Output, replacing
 from pinose.offline.progress import say
 from pinose.offline.tables.cells import as_text
 
@@ -37,17 +37,17 @@ def check_format(path: Path | None, row_count: int = 0) -> None:
 
 
 @contextmanager
-def open_output(path: Path | None, columns: Sequence[str]) -> Iterator[Write]:
+def open_output(output: Output | None, columns: Sequence[str]) -> Iterator[Write]:
     """Gives a function that writes a row: to the file, or without one as JSON Lines on standard output.
 
     If the block fails or is interrupted, the rows so far are kept as a well-formed file, and a line says where.
     """
-    check_format(path)
-    if path is None:
+    if output is None:
         yield _print_row
         return
+    path = output.path
     row_count = 0
-    with replacing(path) as partial:
+    with output.replacing() as partial:
         try:
             with _open_format(partial, path, columns) as write:
 
@@ -59,7 +59,9 @@ def open_output(path: Path | None, columns: Sequence[str]) -> Iterator[Write]:
                 yield write_and_count
         except BaseException:
             if row_count and partial.is_file():
-                kept = partial.rename(_unused_name(path))
+                kept = _unused_name(path)
+                with replacing(kept, [*output.inputs, path]) as target:
+                    partial.rename(target)
                 say(f"Stopped after row {row_count}. The rows so far are in {kept}.")
             raise
 

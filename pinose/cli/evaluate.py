@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from pinose.cli import options
 from pinose.cli.scorers import GroundingFlag
-from pinose.core.files import check_writable, replacing
+from pinose.core.files import Output
 
 Files = Annotated[
     list[Path], Argument(help="Chats, answers or statements with labels, or questions with gold answers.")
@@ -49,8 +49,7 @@ def evaluate(
     precision: options.Precision = "auto",
 ) -> None:
     """Measure a probe on labelled data, beside the paper's baselines."""
-    if report:
-        check_writable(report)
+    page = Output(report, [*files, baseline_training, corpus, probe]) if report else None
     from pinose.cli.results import print_results
     from pinose.models.engine.loading import load_engine
     from pinose.offline.evaluation import ablations, run
@@ -95,8 +94,8 @@ def evaluate(
             backbone, list(ablations.by_layer(read_corpus(corpus), recipe, layers)), datasets, stored
         )
     print_results(results + sweep, as_json)
-    if report:
-        with replacing(report) as partial:
+    if page:
+        with page.replacing() as partial:
             partial.write_text(
                 render(f"{engine.probe.name} on {backbone.name} in {backbone.precision}", results, sweep),
                 "utf-8",

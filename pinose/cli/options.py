@@ -7,6 +7,9 @@ from typer import Option
 
 from pinose.core.request import DEFAULT_PROBE
 
+FOUND_FAULT = 3
+"""The exit code of a command that ran to its end, and found fault with some rows."""
+
 Probe = Annotated[str | None, Option(help=f"A shipped probe's name, or a file. Default: {DEFAULT_PROBE}.")]
 ProbeModel = Annotated[str | None, Option(help="Where the probe's model is, if not where the probe says.")]
 Model = Annotated[str, Option(help="The model to probe: a Hugging Face name or a folder.")]

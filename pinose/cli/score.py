@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from pinose.cli import options, scorers
 from pinose.core.errors import InputError
-from pinose.core.files import check_writable
+from pinose.core.files import Output
 from pinose.offline.progress import say
 from pinose.offline.scoring import Scorer, Scoring, context_refusal, score_table
 from pinose.offline.tables import check_format, open_table
@@ -36,7 +36,8 @@ def score(
 ) -> None:
     """Add a verdict and its score to every row of a file."""
     flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision)
-    _check_output(output, file)
+    check_format(output)
+    target = Output(output, [file]) if output else None
     if context_column and grounding == "off":
         raise InputError("--context-column would not be read with --grounding off. Give only one of them.")
     chosen = {
@@ -54,19 +55,13 @@ def score(
             is_required = bool(context_column) or grounding == "strict"
             is_offered = "context" in table.roles and grounding != "off"
             reads_context = (is_required or is_offered) and _can_read_context(scorer, is_required)
-            tally = score_table(scorer, table, output, Scoring(threshold, grounding, sentences, reads_context))
+            tally = score_table(scorer, table, target, Scoring(threshold, grounding, sentences, reads_context))
     say(str(tally))
     if tally.statuses["error"] == table.row_count:
         raise InputError(f"No row of {file} could be scored. The first fault is at {tally.first_error}")
-
-
-def _check_output(output: Path | None, file: Path) -> None:
-    if output is None:
-        return
-    check_format(output)
-    check_writable(output)
-    if output.exists() and file.exists() and output.samefile(file):
-        raise InputError(f"The output would replace {file}. Give it another name.")
+    if tally.first_error:
+        say(f"The first fault is at {tally.first_error}")
+        raise Exit(options.FOUND_FAULT)
 
 
 def _can_read_context(scorer: Scorer, is_required: bool) -> bool:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from pinose.cli import options
 from pinose.cli.scorers import GroundingFlag
-from pinose.core.files import check_writable
+from pinose.core.files import Output
 
 
 def train(
@@ -22,7 +22,7 @@ def train(
     precision: options.Precision = "auto",
 ) -> None:
     """Make a probe for any model from a corpus, with no sampling."""
-    check_writable(output)
+    Output(output)
     from pinose.models.probe.file import save_probe
     from pinose.models.runtime.backbone import Backbone
     from pinose.offline.labelling.corpus import read_corpus
@@ -75,7 +75,7 @@ def calibrate(
     precision: options.Precision = "auto",
 ) -> None:
     """Refit a probe's probabilities and threshold to your own labelled rows."""
-    check_writable(output)
+    Output(output)
     from pinose.models.engine.loading import load_engine
     from pinose.models.probe.file import save_probe
     from pinose.offline.evaluation.datasets import read_datasets, ready_for

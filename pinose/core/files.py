@@ -1,39 +1,92 @@
-"""Writing a file so that it is either whole or as it was."""
+"""The one way of writing a file: checked first, never over an input, whole or not at all, and kept private."""
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pinose.core.errors import InputError
+
+PRIVATE = 0o600
+
+
+class Output:
+    """A file that is to be written. Make it before the work, since that is when a bad path is refused.
+
+    `inputs` are what the command reads. Those that name no file, such as a shipped probe, are passed over.
+    """
+
+    def __init__(self, path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
+        self.path = path
+        self.inputs = [Path(source) for source in inputs if source and Path(source).exists()]
+        self._target = Path(os.path.realpath(path))
+        self._is_stream = path.exists() and not path.is_file()
+        self._check()
+
+    @contextmanager
+    def replacing(self) -> Iterator[Path]:
+        """Yields a path to write to, which takes the output's place if the block succeeds."""
+        if self._is_stream:  # A device or a pipe must not be replaced.
+            yield self.path
+            return
+        with self._private_folder() as folder:
+            partial = Path(folder) / self._target.name
+            yield partial
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            self._set_permissions(partial)
+            partial.replace(self._target)
+
+    def _check(self) -> None:
+        if self.path.is_dir():
+            raise InputError(f"Cannot write {self.path}: it is a folder.")
+        if self._is_stream:
+            return
+        if not self.path.parent.is_dir():
+            raise InputError(f"Cannot write {self.path}: there is no folder {self.path.parent}.")
+        if self.path.exists():
+            if source := next(filter(self.path.samefile, self.inputs), None):
+                raise InputError(f"The output would replace {source}. Give it another name.")
+            if not os.access(self.path, os.W_OK):
+                raise InputError(f"Cannot write {self.path}: it is read-only.")
+        self._private_folder().cleanup()
+
+    def _private_folder(self) -> TemporaryDirectory[str]:
+        """Each run has its own, so two runs cannot mix their rows, and nobody else can read an unfinished file."""
+        try:
+            return TemporaryDirectory(prefix=".pinose-", suffix=".partial", dir=self._target.parent)
+        except OSError as error:
+            raise InputError(f"Cannot write {self.path}: its folder takes no new file ({error.strerror}).") from None
+
+    def _set_permissions(self, partial: Path) -> None:
+        """Those of the file that is replaced, less the access of anyone who cannot read an input."""
+        earlier = self._target.stat() if self._target.exists() else partial.stat()
+        if hasattr(os, "chown"):
+            with suppress(OSError):  # Only root may give a file away, and only a member may give it to a group.
+                os.chown(partial, -1, earlier.st_gid)
+                os.chown(partial, earlier.st_uid, -1)
+        group = partial.stat().st_gid
+        mode = stat.S_IMODE(earlier.st_mode)
+        for source in [earlier, *(path.stat() for path in self.inputs if path.exists())]:
+            if not source.st_mode & stat.S_IROTH:
+                shares_group = source.st_mode & stat.S_IRGRP and source.st_gid == group
+                mode &= stat.S_IRWXU | (stat.S_IRWXG if shares_group else 0)
+        partial.chmod(mode)
+
+
+def replacing(path: Path, inputs: Iterable[Path | str | None] = ()) -> AbstractContextManager[Path]:
+    """An `Output` that is written at once."""
+    return Output(path, inputs).replacing()
+
+
+def make_private(path: Path) -> None:
+    """Creates a file that is changed in place, such as a database, or closes one that exists to other users."""
+    path.touch(PRIVATE)
+    path.chmod(PRIVATE)
 
 
 def json_line(row: object) -> bytes:
     return (json.dumps(row, ensure_ascii=False) + "\n").encode()
-
-
-def check_writable(path: Path) -> None:
-    """Call before long work, so that a mistyped output path does not waste it."""
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the place of `path` if the block succeeds."""
-    check_writable(path)
-    if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
-        yield path
-        return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -51,13 +51,16 @@ def result_of(body, reads_context):
 
 
 @contextmanager
-def stand_in_server(reads_context=True, on_second_batch=None):
+def stand_in_server(reads_context=True, on_second_batch=None, before_second_batch=None):
     """Gives its URL, and the list of the items that it is sent."""
     received, numbers = [], itertools.count(1)
 
     def respond(handler, body):
-        if next(numbers) == 2 and on_second_batch:
+        is_second = next(numbers) == 2
+        if is_second and on_second_batch:
             return on_second_batch(handler)
+        if is_second and before_second_batch:
+            before_second_batch(handler)
         sent = json.loads(body)
         items = sent.get("items", [sent])
         received.extend(items)

@@ -8,31 +8,11 @@ import openpyxl
 import pytest
 
 from pinose.offline.scoring import ROWS_AT_ONCE
-from pinose.offline.tables import open_table
+from tests.cli.rows import responses_in, rows_in, write_rows
 from tests.cli.stand_in import stand_in_server
 from tests.live import free_port, pinose_process, serving, url_of
 
 SUFFIXES = [".jsonl", ".json", ".csv", ".tsv", ".xlsx"]
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def rows_in(output):
-    return [json.loads(line) for line in output.splitlines()]
-
-
-def responses_in(path):
-    with open_table(path, ("response",)) as table:
-        return [record.text("response") for record in table if record.cells["status"] == "scored"]
-
-
-@pytest.fixture
-def claims(tmp_path):
-    """A file of two batches and a bit."""
-    return write_rows(tmp_path / "in.jsonl", [{"response": f"Claim {n}."} for n in range(2 * ROWS_AT_ONCE + 1)])
 
 
 FIRST_BATCH = [f"Claim {number}." for number in range(ROWS_AT_ONCE)]
@@ -45,7 +25,7 @@ def test_score_keeps_every_row_and_column_and_writes_no_formula(pinose, detector
     flags = ["score", source, "--probe", "smollm2-135m", "--device", "cpu"]
     code, out, error = pinose(*flags)
     rows = [json.loads(line) for line in out.splitlines()]
-    assert code == 0 and "1 skipped, 1 in error" in error
+    assert code == 3 and "1 skipped, 1 in error" in error
     assert [(row["id"], row["Status"], row["pinose_status"]) for row in rows] == [
         ("007", "new", "scored"),
         ("8", "", "skipped"),
@@ -53,7 +33,7 @@ def test_score_keeps_every_row_and_column_and_writes_no_formula(pinose, detector
     ]
     assert rows[0]["factuality"] == pytest.approx(detector.detect("Sum?", "=1+1").factuality, abs=1e-3)
     assert rows[2]["note"].startswith("line 4")
-    assert pinose(*flags, "-o", tmp_path / "out.csv")[0] == pinose(*flags, "-o", tmp_path / "out.xlsx")[0] == 0
+    assert pinose(*flags, "-o", tmp_path / "out.csv")[0] == pinose(*flags, "-o", tmp_path / "out.xlsx")[0] == 3
     assert ",'=1+1," in (tmp_path / "out.csv").read_text()
     cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["D2"]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
@@ -82,7 +62,7 @@ def test_rows_are_counted_by_verdict(pinose, tmp_path):
     with stand_in_server() as (url, _):
         code, out, error = pinose("score", source, "--url", url)
     rows = rows_in(out)
-    assert code == 0
+    assert code == 3 and "first fault is at line 8" in error
     assert [row["verdict"] for row in rows] == ["likely_true", *["likely_false"] * 2, *["uncertain"] * 3, None, None]
     assert list(rows[0]) == ["response", "status", "factuality", "flagged", "note", "verdict"]
     assert "6 scored (2 flagged), 1 skipped, 1 in error" in error

@@ -13,6 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["pinose"]):
     from pinose import InputError
+    from pinose.core.files import Output
     from pinose.offline.tables import open_output, open_table
 
 SUFFIXES = [".csv", ".txt", ".json"]
@@ -46,7 +47,7 @@ def read_and_write(folder, data):
             for read in (record.request, record.label, record.answers):
                 with contextlib.suppress(InputError):
                     read()
-        with open_output(folder / "output.csv", table.columns) as write:
+        with open_output(Output(folder / "output.csv"), table.columns) as write:
             for record in records:
                 write(record.cells)
 

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pinose import InputError
+from pinose.core.files import Output
 from pinose.offline.labelling.corpus import Row, read_corpus
 from pinose.offline.tables import open_output, open_table
 
@@ -126,7 +127,7 @@ def test_corpora_take_the_authors_format_and_any_usual_label(tmp_path):
 @given(st.lists(st.text('ab,;"\t\n é', max_size=8).map("x{}x".format), min_size=2, max_size=5))
 def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
     path = tmp_path_factory.getbasetemp() / f"written{suffix}"
-    with open_output(path, ["question", "response"]) as write:
+    with open_output(Output(path), ["question", "response"]) as write:
         for text in texts:
             write({"question": text, "response": text})
     with open_table(path, ("response",)) as table:
@@ -137,7 +138,7 @@ def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
 def test_ten_times_the_rows_take_the_same_memory(tmp_path, name):
     peaks = []
     for count in (2000, 20_000):
-        with open_output(tmp_path / name, ["response"]) as write:
+        with open_output(Output(tmp_path / name), ["response"]) as write:
             for at in range(count):
                 write({"response": f"Statement number {at} of a file that is long enough to matter."})
         tracemalloc.start()
