@@ -32,7 +32,9 @@ def open_request(server: Server, path: str, item: Item) -> socket.socket:
     """Sends a request and does not read its reply. Closing the socket abandons it."""
     body = json.dumps(item).encode()
     connection = socket.create_connection(("127.0.0.1", server.port))
-    connection.sendall(f"POST {path} HTTP/1.1\r\nhost: x\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body)
+    connection.sendall(
+        f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body
+    )
     return connection
 
 

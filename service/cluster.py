@@ -7,7 +7,8 @@ from ray import serve
 
 from pinose.core.errors import InputError
 from pinose.service.app import create_app
-from pinose.service.http.listener import check_exposure, resolve
+from pinose.service.http.access import check_exposure
+from pinose.service.http.listener import resolve
 from pinose.service.scheduler import Scheduler
 from pinose.service.settings import Settings, read_settings
 

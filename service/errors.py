@@ -11,6 +11,10 @@ class Unauthorized(PinoseError):
     code = "unauthorized"
 
 
+class Forbidden(PinoseError):
+    code = "forbidden"
+
+
 class UncheckedRoute(PinoseError):
     code = "unchecked_route"
 
@@ -53,6 +57,7 @@ class DeadlineExceeded(PinoseError):
 
 _STATUSES: dict[type[PinoseError], int] = {
     Unauthorized: 401,
+    Forbidden: 403,
     UncheckedRoute: 403,
     NotFound: 404,
     MethodNotAllowed: 405,

@@ -1,19 +1,39 @@
 """The server's settings. Each is a flag of `pinose serve`, and a variable: PINOSE_ and its name."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pinose.core.errors import InputError
 from pinose.core.request import DEFAULT_PROBE
 
 DEFAULT_PORT = 8000
+DEFAULT_POLICY = "default"
 BLOCK_MESSAGE = "This answer was withheld because it did not pass a check of its facts."
 CHARACTERS_PER_TIMEOUT = 4000
 """How much of an answer the default --request-timeout is meant for."""
+
+
+def _split(given: str | list[str]) -> list[str]:
+    joined = given if isinstance(given, str) else ",".join(given)
+    return [item.rstrip("/") for item in joined.replace(",", " ").split()]
+
+
+Repeatable = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+"""A flag that may be given several times, and whose variable holds a list with commas."""
 
 
 class Limits(BaseModel):
@@ -68,9 +88,16 @@ class Settings(Limits, BaseSettings):
     device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
     precision: str = Field(default="auto", description="auto, int8, float32, float16 or bfloat16.")
     api_key: SecretStr | None = Field(default=None, description="Require this key, as a Bearer token or x-api-key.")
+    no_api_key: bool = Field(default=False, description="Listen beyond loopback with no key, so open to anyone.")
+    allowed_host: Repeatable = Field(
+        default=[], description="Another Host that a server with no key answers to. Repeat it, or use commas."
+    )
     no_generate: bool = Field(default=False, description="Only score, and load only the layers that the probe reads.")
     upstream: str | None = Field(default=None, description="An OpenAI-compatible server to pass /v1 requests to.")
     upstream_api_key: SecretStr | None = Field(default=None, description="The key for that server.")
+    relay_route: Repeatable = Field(
+        default=[], description="Also relay this /v1 route, and those below it, unread. Repeat it, or use commas."
+    )
     threshold: float | None = Field(
         default=None, ge=0, le=1, description="Flag below this, on every route. Default: the probe's own."
     )
@@ -93,7 +120,7 @@ class Settings(Limits, BaseSettings):
     log_level: Literal["debug", "info", "warning", "error", "critical"] = Field(
         default="info", description="debug, info, warning, error or critical."
     )
-    cors_origin: Annotated[list[str], NoDecode] = Field(
+    cors_origin: Repeatable = Field(
         default=[], description="A site whose pages may call the server. Repeat it, or separate sites with commas."
     )
 
@@ -132,17 +159,30 @@ class Settings(Limits, BaseSettings):
     def _in_lower_case(cls, level: object) -> str:
         return str(level).lower()
 
-    @field_validator("cors_origin", mode="before")
+    @field_validator("allowed_host")
     @classmethod
-    def _split_origins(cls, given: str | list[str]) -> list[str]:
-        joined = given if isinstance(given, str) else ",".join(given)
-        return [origin.rstrip("/") for origin in joined.replace(",", " ").split()]
+    def _are_names(cls, hosts: list[str]) -> list[str]:
+        if any("/" in host for host in hosts):
+            raise ValueError("must be a name such as pinose.example, not a URL")
+        return hosts
+
+    @field_validator("relay_route")
+    @classmethod
+    def _are_under_v1(cls, routes: list[str]) -> list[str]:
+        if not all(re.fullmatch(r"/v1(/[\w.:-]+)*", route) for route in routes):
+            raise ValueError("must be a path such as /v1/files")
+        return routes
 
     @model_validator(mode="after")
     def _fail_closed_when_blocking(self) -> Self:
-        if self.on_flag == "block" and "on_error" not in self.model_fields_set:
+        if self.on_flag not in ("report", "annotate") and "on_error" not in self.model_fields_set:
             self.on_error = "block"
         return self
+
+    @property
+    def keys(self) -> dict[str, SecretStr]:
+        """Each policy's key, by the policy's name. With none, callers need no key."""
+        return {DEFAULT_POLICY: self.api_key} if self.api_key else {}
 
     @property
     def limits(self) -> Limits:

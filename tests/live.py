@@ -95,7 +95,7 @@ def faulty_server(respond):
         def do_POST(self):
             respond(self, self.rfile.read(int(self.headers.get("content-length", 0))))
 
-        do_GET = do_HEAD = do_DELETE = do_POST
+        do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST
 
         def reply(self, status, body=b"", **headers):
             self.send_response(status)

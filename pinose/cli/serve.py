@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from pinose.core.errors import PinoseError
-from pinose.service.http.listener import allow_many_connections, check_exposure, listen
+from pinose.service.http.access import check_exposure
+from pinose.service.http.listener import allow_many_connections, listen, resolve
 from pinose.service.logs import configure_logging
 from pinose.service.settings import Limits, Settings, flag_of, read_settings
 
@@ -22,9 +23,9 @@ def serve(**flags: Any) -> None:
     settings = read_settings(**{name: value for name, value in flags.items() if value not in (None, [])})
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # Until the server runs, there is nothing to drain.
     configure_logging(settings.log_level)
+    check_exposure(settings, resolve(settings.host, settings.port)[1][0])
     listener = listen(settings.host, settings.port)
     address, port = listener.getsockname()[:2]
-    check_exposure(settings, address)
     allow_many_connections()
     log.info("Loading the model. A first start downloads it.", extra={"fields": {"host": address, "port": port}})
 

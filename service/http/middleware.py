@@ -1,7 +1,6 @@
-"""What every request passes through: its id, the key, the body's limits, cancellation, errors, metrics and the log."""
+"""What every request passes through: its id, access, the body's limits, cancellation, errors, metrics and the log."""
 
 import asyncio
-import hmac
 import logging
 import re
 import time
@@ -19,10 +18,10 @@ from pinose.service.errors import (
     ClientLeft,
     NotReady,
     Overloaded,
-    Unauthorized,
     openai_error,
     status_of,
 )
+from pinose.service.http.access import admit
 from pinose.service.logs import note, request_fields
 from pinose.service.protocols.events import encode_event, is_event_stream
 from pinose.service.scheduler import Scheduler
@@ -77,14 +76,16 @@ class RequestMiddleware:
         self._metrics.queue_bytes.set_function(lambda: self._held_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":  # Only Ray Serve offers one. No route takes it, and none is relayed.
+            return await send({"type": "websocket.close"})
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         began = time.perf_counter()
         exchange = _Exchange(scope, receive, send)
         request_fields.set({"request_id": exchange.id, "route": routes.name_of(scope), "status": 0})
         try:
-            if not routes.is_open(scope):
-                self._check_key(exchange.request.headers)
+            request = exchange.request
+            request.state.policy = admit(request, routes.path_of(scope), self._settings, is_open=routes.is_open(scope))
             await self._run_route(exchange)
         except ClientLeft as left:
             exchange.status = status_of(left)
@@ -96,16 +97,6 @@ class RequestMiddleware:
         finally:
             self._held_bytes -= exchange.held_bytes
             self._record(exchange, time.perf_counter() - began)
-
-    def _check_key(self, headers: Headers) -> None:
-        if self._settings.api_key is None:
-            return
-        key = self._settings.api_key.get_secret_value().encode()
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        bearer_token = token.strip() if scheme.lower() == "bearer" else ""
-        offers = [bearer_token, headers.get("x-api-key", ""), headers.get("api-key", "")]
-        if not any(hmac.compare_digest(offer.encode("latin-1"), key) for offer in offers):
-            raise Unauthorized("The API key is missing or wrong. Send it as a Bearer token or in x-api-key.")
 
     async def _run_route(self, exchange: _Exchange) -> None:
         """Starlette would leave a route running after its client has left, and uvicorn cut it off with plain text."""

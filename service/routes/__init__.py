@@ -22,19 +22,19 @@ def routers_for(settings: Settings) -> list[APIRouter]:
     return list(_ROUTERS)
 
 
-def _path_of(scope: Scope) -> str:
+def path_of(scope: Scope) -> str:
     path: str = scope["path"].removeprefix(scope.get("root_path", ""))
     return path or "/"
 
 
 def is_open(scope: Scope) -> bool:
     """Whether the request needs no key."""
-    return _path_of(scope) in _OPEN_PATHS
+    return path_of(scope) in _OPEN_PATHS
 
 
 def name_of(scope: Scope) -> str:
     """The request's route, for logs and metrics. A path is the user's text too, and there is no end of them."""
-    path = _path_of(scope)
+    path = path_of(scope)
     if path in _PATHS:
         return path
     return "/v1/other" if path.startswith("/v1/") else "other"
@@ -42,7 +42,7 @@ def name_of(scope: Scope) -> str:
 
 async def reply_to_error(request: Request, error: PinoseError) -> Response:
     """The error in the shape that the request's protocol expects."""
-    path = _path_of(request.scope)
+    path = path_of(request.scope)
     if path == litellm.PATH:
         return await litellm.reply_to_error(request, error)
     return openai_error_reply(error) if path.startswith("/v1/") else error_reply(error)

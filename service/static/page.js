@@ -114,7 +114,7 @@ async function detect(request, signal) {
   if (/[^ -~]/.test(key)) throw keyProblem("The key has a character that no key can have, such as a curly quote.");
   const reply = await fetch("detect", {
     method: "POST",
-    headers: { "content-type": "application/json", "x-api-key": key },
+    headers: { "content-type": "application/json", "x-api-key": key, "x-pinose-page": "1" },
     body: JSON.stringify(request),
     signal,
   });

@@ -79,7 +79,7 @@ def test_the_queue_is_bounded_in_bytes(proxy):
     server = proxy(max_queue_bytes=1000)
     padded = json.dumps(ANSWER).ljust(600)
     with connect(server) as unfinished:
-        unfinished.sendall(b"POST /detect HTTP/1.1\r\nhost: x\r\ncontent-length: 601\r\n\r\n" + padded.encode())
+        unfinished.sendall(b"POST /detect HTTP/1.1\r\nhost: localhost\r\ncontent-length: 601\r\n\r\n" + padded.encode())
         until(lambda: metric(server, "queue_bytes") == 600)
         reply = server.post("/detect", content=padded)
         assert (reply.status_code, "--max-queue-bytes" in reply.text) == (429, True)
@@ -92,10 +92,10 @@ def test_connections_that_never_finish_a_request_are_closed(tiny, gate, monkeypa
     body = json.dumps(ANSWER).encode()
     with serving(tiny, header_timeout=0.5) as http, connect(http) as working:
         gate.clear()
-        working.sendall(b"POST /detect HTTP/1.1\r\nhost: x\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
+        working.sendall(b"POST /detect HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
         silent, half_open, reused, blank = (connect(http) for _ in range(4))
         for connection in (reused, blank):
-            connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: x\r\n\r\n")
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n")
             received = b""
             while not received.endswith(b"}"):
                 received += connection.recv(1000)
@@ -117,6 +117,6 @@ def test_endless_headers_are_cut_off(proxy):
 def test_a_client_that_never_reads_its_reply_is_dropped(tiny):
     with serving(tiny, request_timeout=0.3) as http, connect(http) as connection:
         http.close()
-        connection.sendall(b"GET /static/swagger-ui-bundle.js HTTP/1.1\r\nhost: x\r\n\r\n" * 30)
+        connection.sendall(b"GET /static/swagger-ui-bundle.js HTTP/1.1\r\nhost: localhost\r\n\r\n" * 30)
         connection.recv(1)
         until(lambda: not http.server.server_state.connections, 20)

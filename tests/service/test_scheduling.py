@@ -33,7 +33,7 @@ def send_raw(http, body, length=None):
     data = json.dumps(body).encode()
     connection = socket.create_connection(("127.0.0.1", http.base_url.port))
     connection.sendall(
-        b"POST /detect HTTP/1.1\r\nhost: x\r\ncontent-length: %d\r\n\r\n%s" % (length or len(data), data)
+        b"POST /detect HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n%s" % (length or len(data), data)
     )
     return connection
 

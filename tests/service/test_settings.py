@@ -1,9 +1,8 @@
 import pytest
 
 from pinose import InputError
-from pinose.service.http.listener import check_exposure
-from pinose.service.settings import Settings, read_settings
-from tests.live import ANSWER, serving
+from pinose.service.settings import read_settings
+from tests.live import ANSWER
 
 
 @pytest.mark.parametrize(
@@ -13,6 +12,8 @@ from tests.live import ANSWER, serving
         ({"threshold": 2}, "--threshold"),
         ({"second_opinion": 2}, "needs --upstream"),
         ({"api_key": " "}, "PINOSE_API_KEY"),
+        ({"relay_route": "files"}, "such as /v1/files"),
+        ({"allowed_host": "https://pinose.example"}, "not a URL"),
         ({"port": "eighty"}, "--port"),
     ],
 )
@@ -47,39 +48,8 @@ def test_kubernetes_service_link_is_not_taken_for_the_port(monkeypatch):
     assert (read_settings().port, read_settings(port=9).port) == (8000, 9)
 
 
-def test_listening_beyond_loopback_without_a_key_is_warned_of(caplog):
-    for address, key, warned in [("127.0.0.1", None, False), ("0.0.0.0", "key", False), ("0.0.0.0", None, True)]:
-        check_exposure(Settings(api_key=key), address)
-        assert ("no --api-key" in caplog.text) == warned
-
-
-def test_an_empty_key_never_opens_a_public_server(monkeypatch, caplog):
-    monkeypatch.setenv("PINOSE_API_KEY", "")
-    with pytest.raises(InputError, match="PINOSE_API_KEY"):
-        check_exposure(read_settings(), "0.0.0.0")
-    check_exposure(read_settings(api_key="from the flag"), "0.0.0.0")
-    assert caplog.text == ""
-    check_exposure(read_settings(), "127.0.0.1")
-    assert "PINOSE_API_KEY" in caplog.text
-
-
 def test_the_threshold_is_every_routes_default_and_a_requests_own_wins(proxy):
     server = proxy(threshold=0.875)
     assert server.get("/info").json()["threshold"] == server.post("/detect", json=ANSWER).json()["threshold"] == 0.875
     results = server.post("/detect/batch", json={"items": [ANSWER, ANSWER | {"threshold": 0}]}).json()["results"]
     assert [result["threshold"] for result in results] == [0.875, 0]
-
-
-def test_only_the_named_sites_may_call_from_a_browser(tiny, proxy, monkeypatch):
-    def preflight(http, site):
-        asking = {"access-control-request-method": "POST", "access-control-request-headers": "x-api-key"}
-        return http.options("/detect", headers={"origin": site, **asking}).headers.get("access-control-allow-origin")
-
-    assert preflight(proxy(), "https://app.example") is None
-    monkeypatch.setenv("PINOSE_CORS_ORIGIN", "https://app.example/, https://other.example")
-    with serving(tiny, api_key="s3cret") as http:
-        assert preflight(http, "https://app.example") == "https://app.example"
-        assert preflight(http, "https://stranger.example") is None
-        refused = http.post("/detect", json=ANSWER, headers={"origin": "https://other.example"})
-    assert (refused.status_code, refused.headers["access-control-allow-origin"]) == (401, "https://other.example")
-    assert "x-factuality" in refused.headers["access-control-expose-headers"]
