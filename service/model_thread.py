@@ -86,15 +86,19 @@ class ModelThread(threading.Thread):
 
     def _serve(self) -> None:
         while True:
-            if self._engine.busy and self._orders.empty():
-                work = self._step
-            elif (order := self._orders.get()) is not None:
-                work = order
-            else:
-                return
-            self._work_began = time.monotonic()
-            work()
-            self._work_began = None
+            # Only the orders that have come so far, or busy streams would keep any step from running.
+            orders = self._orders.qsize() if self._engine.busy else max(1, self._orders.qsize())
+            for _ in range(orders):
+                if (order := self._orders.get()) is None:
+                    return
+                self._timed(order)
+            if self._engine.busy:
+                self._timed(self._step)
+
+    def _timed(self, work: Callable[[], None]) -> None:
+        self._work_began = time.monotonic()
+        work()
+        self._work_began = None
 
     def _order(self, key: Hashable, action: Callable[[int], None]) -> None:
         """Has `action` called with the request's id, unless the request has ended by then."""

@@ -13,6 +13,7 @@ from pinose.core.request import DetectRequest
 from pinose.models.engine.events import Done, Event, Failed, StepCounts
 from pinose.models.engine.job import Job, Reading, milliseconds_since
 from pinose.models.engine.limits import Limits
+from pinose.models.engine.turns import Turns
 from pinose.models.probe.features import Extractor
 from pinose.models.probe.probe import Probe
 from pinose.models.runtime import generation
@@ -23,8 +24,10 @@ from pinose.models.runtime.span import Span
 log = logging.getLogger(__name__)
 
 MAX_PART_READ = 4
-"""Requests that may be part read at once. Each holds its KV cache until its last pass, so this bounds that memory."""
+"""Awaited requests that may be part read at once, and as many that are ahead. Each holds its KV cache meanwhile."""
 MAX_PLANS_A_STEP = 32
+MAX_PLANS_AHEAD = 8
+"""Fewer, since a request that arrives waits for the step to end."""
 
 _Item = TypeVar("_Item")
 
@@ -32,8 +35,7 @@ _Item = TypeVar("_Item")
 class Engine:
     """Takes requests with `add`, and works on them a bounded pass at a time with `step`. One thread must own it.
 
-    Requests belong to groups, such as the items of one batch. Groups take turns, and scoring takes turns with
-    generation.
+    `Turns` says whose work is next, and scoring takes turns with generation.
     """
 
     def __init__(
@@ -45,9 +47,7 @@ class Engine:
         self._extract = extract
         self._ids = itertools.count()
         self._jobs: dict[int, Job] = {}
-        self._groups: dict[Hashable, dict[int, Job]] = {}
-        """In the order of their turns."""
-        self._served: list[Hashable] = []
+        self._turns = Turns()
         self._events: list[Event] = []
 
     def add(self, request: DetectRequest, *, group: Hashable = None, growing: bool = False) -> int:
@@ -59,7 +59,9 @@ class Engine:
         id = next(self._ids)
         job = Job(id, request, object() if group is None else group, growing, self.backbone, self.probe, self.limits)
         self._jobs[id] = job
-        self._groups.setdefault(job.group, {})[id] = job
+        self._turns.add(job)
+        if request.generates or not growing:
+            self._turns.mark_awaited(job, request.characters)
         return id
 
     def extend(self, id: int, text: str) -> None:
@@ -71,13 +73,12 @@ class Engine:
         """End a growing request. `request` is the one that was added, now with its whole response."""
         if job := self._jobs.get(id):
             job.finish(request)
+            self._turns.mark_awaited(job, request.characters)
 
     def cancel(self, id: int) -> None:
         """Drop a request, if it is still here. It gets no more events."""
         if job := self._jobs.pop(id, None):
-            del self._groups[job.group][id]
-            if not self._groups[job.group]:
-                del self._groups[job.group]
+            self._turns.remove(job)
 
     @property
     def busy(self) -> bool:
@@ -90,7 +91,7 @@ class Engine:
 
     def step(self) -> list[Event]:
         """Run at most one pass. A request's fault fails that request alone; this raises only if the device is lost."""
-        self._rotate_groups()
+        self._turns.rotate()
         self._start_generations()
         scored_last, self.last_step = self.last_step.scored_requests > 0, StepCounts()
         if not (scored_last and self.generations):
@@ -113,23 +114,13 @@ class Engine:
                 self.cancel(id)
         return [outcomes[id] for id in ids]
 
-    def _rotate_groups(self) -> None:
-        """Those that had the last pass go to the back, behind any that arrived during it."""
-        for group in self._served:
-            if group in self._groups:
-                self._groups[group] = self._groups.pop(group)
-        self._served = []
-
-    def _in_turn(self) -> list[list[Job]]:
-        return [list(jobs.values()) for jobs in self._groups.values()]
-
     def _start_generations(self) -> None:
         """Fill the free places, with one request from each group in turn."""
-        waiting = [[job for job in jobs if job.waits_to_generate] for jobs in self._in_turn()]
+        waiting = [[job for job in jobs if job.waits_to_generate] for jobs in self._turns.groups()]
         in_rounds = (job for jobs in itertools.zip_longest(*waiting) for job in jobs if job)
         for job in itertools.islice(in_rounds, max(0, self.limits.max_generations - self.generations)):
             self._advance(job)
-            self._served.append(job.group)
+            self._turns.mark_served([job])
 
     def _generation_pass(self) -> None:
         """One token for every text being written, and as many chunks of prompts as fit beside them."""
@@ -161,14 +152,17 @@ class Engine:
         """Fill a pass from the groups in turn, planning requests only as they are reached."""
         chosen: list[tuple[Job, Reading, list[Span]]] = []
         room, plans = sys.maxsize if self._extract else self.backbone.pass_tokens, 0
-        part_read = sum(job.reading.prefill.started for job in self._jobs.values() if job.reading)
-        for jobs in self._in_turn():
+        groups = self._turns.next_to_score()
+        part_read = sum(job.reading.prefill.started for jobs in groups for job in jobs if job.reading)
+        for jobs in groups:
             for job in jobs:
-                if job.needs_advance and not job.waits_to_generate:
-                    if plans == MAX_PLANS_A_STEP:
-                        return chosen
+                if job.needs_advance and job.reading is None:
+                    if plans == (MAX_PLANS_AHEAD if self._turns.is_ahead(job) else MAX_PLANS_A_STEP):
+                        break
                     plans += 1
                     self._advance(job)
+                    if job.reading is None:  # That was its turn, or a stream with nothing to read would keep it.
+                        self._turns.mark_served([job])
                 if (reading := job.reading) is None or job.id not in self._jobs:
                     continue
                 if chosen and reading.spec != chosen[0][1].spec:
@@ -195,7 +189,7 @@ class Engine:
         began = time.perf_counter()
         tokens = sum(len(span.tokens) for _, _, spans in chosen for span in spans)
         self.last_step = StepCounts(scored_requests=len(chosen), scored_tokens=tokens)
-        self._served += [job.group for job, _, _ in chosen]
+        self._turns.mark_served(job for job, _, _ in chosen)
         self._isolated(self._read, chosen, lambda share: share[0])
         elapsed = milliseconds_since(began)
         for job, _, _ in chosen:

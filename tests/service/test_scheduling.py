@@ -2,6 +2,7 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from itertools import islice
 
 import openai
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 from pinose import Detector
+from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
 from pinose.models.runtime import generation
 from tests.live import ANSWER, faulty_server, metric, serving, until
@@ -29,12 +31,11 @@ def lingering(monkeypatch):
     monkeypatch.setattr("pinose.service.server.LINGER_SECONDS", 120)
 
 
-def send_raw(http, body, length=None):
+def send_raw(http, body, length=None, path="/detect"):
     data = json.dumps(body).encode()
     connection = socket.create_connection(("127.0.0.1", http.base_url.port))
-    connection.sendall(
-        b"POST /detect HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n%s" % (length or len(data), data)
-    )
+    head = f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length or len(data)}\r\n\r\n"
+    connection.sendall(head.encode() + data)
     return connection
 
 
@@ -73,6 +74,43 @@ def test_one_line_passes_two_full_batches(tiny, monkeypatch):
             assert not any(batch.done() for batch in batches)
         finally:
             turns.release(1000)
+
+
+def test_one_line_passes_100_streams_that_are_being_scored_ahead(tiny, monkeypatch):
+    ended, turns, step = threading.Event(), threading.Semaphore(0), Engine.step
+    monkeypatch.setattr(Engine, "step", lambda engine: turns.acquire(timeout=120) and step(engine))
+    text = "".join(f"Locker {number} holds boots. " for number in range(60))
+    with (
+        faulty_server(streaming([chunk(text), ended])) as url,
+        serving(tiny, upstream=url, on_flag="annotate") as http,
+        ExitStack() as streams,
+    ):
+        streams.callback(ended.set)
+        streams.callback(turns.release, 1000)
+        for _ in range(100):
+            streams.enter_context(send_raw(http, CHAT | {"stream": True}, path="/v1/chat/completions"))
+        until(lambda: metric(http, "queue_depth") == 100)
+        until(lambda: turns.release() or metric(http, "batch_size_count") > 4)
+        while turns.acquire(blocking=False):
+            pass
+        line = streams.enter_context(send_raw(http, ANSWER))
+        until(lambda: metric(http, "queue_depth") == 101)
+        turns.release(2)  # One that may have begun, and its own.
+        line.settimeout(60)
+        assert b" 200 " in line.recv(100)
+
+
+def test_orders_that_never_stop_coming_do_not_keep_the_model_from_its_steps(tiny, monkeypatch):
+    stream = object()
+    with serving(tiny) as http:
+        thread = http.scheduler.thread
+        monkeypatch.setattr(Engine, "extend", lambda *_: thread.extend(stream, "word "))
+        thread.add([(stream, DetectRequest(response=""))], growing=True)
+        thread.extend(stream, "word ")
+        try:
+            assert http.post("/detect", json=ANSWER, timeout=60).is_success
+        finally:
+            thread.cancel(stream)
 
 
 def test_a_burst_of_ten_times_capacity_is_refused_while_the_model_is_still_busy(tiny, gate):

@@ -14,7 +14,7 @@ from pinose import ModelError, TooLongError
 from pinose.core.request import DetectRequest, Message
 from pinose.models.engine.answering import end_of_answer
 from pinose.models.engine.engine import MAX_PART_READ, Engine
-from pinose.models.engine.events import Done, Failed, SentenceDone, Text
+from pinose.models.engine.events import Done, Failed, SentenceDone, StepCounts, Text
 from pinose.models.engine.limits import COUNTED_AT_ONCE, Limits
 from pinose.models.engine.loading import warm_up
 from pinose.models.runtime.prefix_cache import PrefixCache
@@ -106,6 +106,44 @@ def test_one_line_beside_two_full_batches_waits_at_most_three_passes(tiny):
     assert line in [event.id for _ in range(3) for event in tiny.step() if isinstance(event, Done)]
 
 
+def start_streams(engine, count):
+    """Each has more text than many passes can read."""
+    streams = {engine.add(DetectRequest(response=""), growing=True): long_request(number) for number in range(count)}
+    for id, request in streams.items():
+        engine.extend(id, request.response)
+    for _ in range(MAX_PART_READ + 2):
+        engine.step()
+        assert engine.last_step.scored_requests
+    return streams
+
+
+def test_scoring_ahead_yields_to_awaited_requests_and_then_goes_on(tiny):
+    start_streams(tiny, 100)
+    awaited = {tiny.add(request) for request in (LINE, long_request(100), DetectRequest(question="Why?", max_tokens=3))}
+    while awaited:
+        for event in tiny.step():
+            assert event.id in awaited
+            awaited -= {event.id} if isinstance(event, Done) else set()
+        assert tiny.last_step != StepCounts()
+    assert any(isinstance(event, SentenceDone) for _ in range(3) for event in tiny.step())
+
+
+def test_one_line_passes_100_streams_that_have_just_ended(tiny):
+    for id, request in start_streams(tiny, 100).items():
+        tiny.finish(id, request)
+    line = tiny.add(LINE)
+    assert line in [event.id for _ in range(2) for event in tiny.step() if isinstance(event, Done)]
+
+
+def test_a_flood_of_short_requests_does_not_starve_a_long_one(tiny):
+    long, ended = tiny.add(long_request(0)), []
+    for _ in range(40):
+        for number in range(12):
+            tiny.add(DetectRequest(response=f"It was Ada {len(ended)} {number}."))
+        ended += [event.id for event in tiny.step() if isinstance(event, Done)]
+    assert long in ended
+
+
 def test_few_requests_are_part_read_at_once_and_a_short_one_passes_the_rest(tiny):
     for number in range(12):
         tiny.add(long_request(number, 60))
@@ -123,7 +161,7 @@ def test_a_cancelled_request_costs_no_more_and_leaves_nothing(tiny, passes):
     for id in ids:
         tiny.cancel(id)
     assert (tiny.busy, tiny.step(), len(passes)) == (False, [], 2)
-    assert not tiny._jobs and not tiny._groups
+    assert not tiny._jobs and not tiny._turns.groups()
 
 
 def test_generations_wait_for_a_place_and_stream_their_whole_text(tiny):
