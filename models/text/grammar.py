@@ -15,7 +15,7 @@ PREPOSITIONS = word_set("""
 """)
 CONJUNCTIONS = word_set("and or but nor & that which who whose where when while because although if")
 QUESTION_WORDS = word_set("what which who whom whose when where why how")
-_VERBS = word_set("""
+VERBS = word_set("""
     ate became becomes began begins belongs boils borders bought broke brought built came carries causes chose comes
     consists contain contains covers cures drew drove eat eats equals fell flew flows fought found freezes gave gets
     gives goes got grew grows held helps holds include includes invented kept kills knew lay lays led left lies lives
@@ -42,7 +42,7 @@ def verb_index(words: list[str]) -> int | None:
             continue
         if lowered[index - 1] in PREPOSITIONS or lowered[index - 1] in CONJUNCTIONS - {"that"}:
             continue
-        if word in AUXILIARIES or word in _VERBS:
+        if word in AUXILIARIES or word in VERBS:
             return index
         following = lowered[index + 1] if index + 1 < len(words) else ""
         if word.endswith("ed") and len(word) > 4 and following and words[index].islower():
@@ -59,7 +59,7 @@ def has_verb(text: str) -> bool:
 
 def dangles(word: str) -> bool:
     """Whether a sentence could hardly end on this word."""
-    return any(word in group for group in (AUXILIARIES, DETERMINERS, PREPOSITIONS, CONJUNCTIONS, _VERBS))
+    return any(word in group for group in (AUXILIARIES, DETERMINERS, PREPOSITIONS, CONJUNCTIONS, VERBS))
 
 
 def ends_sentence(text: str) -> bool:

@@ -9,7 +9,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["pinose.models.text", "markdown_it"]):
-    from tests.models.text.invariants import check_reply
+    from tests.models.text.reply.invariants import check_reply
 
 MARKUP = [
     *("\n", "\n\n", "\r\n", "  ", "- ", "1. ", "> ", "# ", "```", "```json\n", "`", "**", "~~", "---", ". ", ": "),

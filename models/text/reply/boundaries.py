@@ -1,11 +1,13 @@
 """Where the sentences of a plain text end. sentencex reads the punctuation; line endings are judged here."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 import sentencex
 
 from pinose.models.text.grammar import DETERMINERS, PREPOSITIONS, dangles, ends_sentence, has_verb, words_of
+from pinose.models.text.reply.glyphs import ASIDE
 from pinose.models.text.words import word_set
 
 WINDOW = 4000
@@ -13,12 +15,16 @@ WINDOW = 4000
 WRAPPED_LINE = 60
 """An unpunctuated line of this length was probably wrapped."""
 
+EMOJI = r"\u200d\ufe0f\u231a\u231b\u23e9-\u23fa\u2600-\u2714\u2728\u2757\u2764\u2b50\U0001f000-\U0001faff"
+"""The inside of a character class. It has no cross, which marks what is wrong and so is read."""
+
+_PICTURES = re.compile(rf"[{EMOJI}{ASIDE}][{EMOJI}{ASIDE} ]*")
 _FIELD = re.compile(r"[^\W\d][^:.,!?\n]{0,30}: ")
 _OPTION = re.compile(r"\(?[A-Ha-h][.)] ")
 _OPENERS = DETERMINERS | PREPOSITIONS | word_set("i it he she we you they there here and but let please it's")
 _CITED_YEAR = re.compile(r"(?<=\bal\. )[(\d]")
 _ROUND_BRACKETS = str.maketrans("[]", "()")
-_WHITE_SPACE = re.compile(r"\s")
+_WHITE_SPACE = re.compile(rf"[\s{ASIDE}]")
 
 
 def sentence_starts(text: str) -> list[int]:
@@ -34,7 +40,22 @@ def sentence_starts(text: str) -> list[int]:
         if position + WINDOW >= len(flat):
             break
         position = max([position + WINDOW // 2, *cuts])
-    return sorted(set(starts))
+    sentences = pairwise([*sorted(set(starts)), len(text)])
+    return [cut for start, end in sentences for cut in _starts_after_pictures(text, start, end)]
+
+
+def _starts_after_pictures(text: str, start: int, end: int) -> Iterator[int]:
+    """A sentence's start, and those of the sentences in it that an emoji or an aside sets apart."""
+    yield start
+    for pictures in _PICTURES.finditer(text, start, end):
+        before = text[max(start, pictures.start() - WRAPPED_LINE) : pictures.start()].rstrip()
+        words, following = words_of(before), text[pictures.end() : min(end, pictures.end() + 1)]
+        if not words or not following.isalnum() or before[-1] in ",:;(" or dangles(words[-1].lower()):
+            continue
+        has_capital = following.isalpha() and not following.islower() and words[-1].lower() not in ("i", "we")
+        if has_capital or ends_sentence(before) or (len(words) >= 3 and (following.isdigit() or text[start].islower())):
+            start = pictures.end()
+            yield start
 
 
 def line_breaks(text: str) -> list[int]:

@@ -2,18 +2,24 @@
 
 import re
 
+from pinose.models.text.grammar import AUXILIARIES, VERBS
 from pinose.models.text.words import word_set
+
+LONGEST_NAME = 9
+"""A source's name and page have at most this many words."""
 
 _NUMBERS = r"[1-9]\d{0,2}(?: ?[-,;\u2013] ?[1-9]\d{0,2}){0,20}"
 _SOURCE = r"(?:sources?|doc(?:ument)?s?|passages?|ref(?:erence)?s?|cit(?:e|ation)|context|chunk|web|result)"
 _NAMED = rf"{_SOURCE}[ :_#-]{{0,2}}\d{{1,3}}(?:(?:,|;|,? and| &) ?(?:{_SOURCE}[ :_#-]{{0,2}})?\d{{1,3}}){{0,20}}"
+_FILE = r"[\w /&'-]{1,80}(?:\.\w{1,9}){0,3}\.(?:pdf|md|txt|docx?|html?|pptx?|xlsx?|csv)"
+_PAGE = r"(?:pp?|pg|pages?|s|seite|p[aá]g(?:ina)?|slide|sec(?:tion)?|§|lines?)[.:=]? ?\d[\d.,\u2013 -]{0,15}"
+_PLACE = rf"(?:see )?(?:{_FILE}[,:# ]{{1,2}}|[\w &'-]{{1,40}}, (?=p))?{_PAGE}|see {_FILE}|{_FILE}(?<=pdf)"
 _MARKER = re.compile(
-    rf"(?P<numeric>\[{_NUMBERS}\])|\[\[{_NUMBERS}\]\]|\[\^[^\]\s]{{1,40}}\]|\^\[[^\]]{{1,200}}\]"
-    rf"|\[{_NAMED}\]|\((?:see |from )?{_NAMED}\)|\[citation needed\]|\[[\w -]{{1,60}}\.(?:pdf|md|txt|docx|html)\]"
-    r"|[\[(](?:sources?|cite|citation|ref): [^\[\]()\n]{1,200}[\])]"
-    r"|【(?:\d|[^【】†]{0,40}†)[^【】]{0,100}】|†\d{1,3}(?:, ?\d{1,3}){0,9}"
-    r"|(?:(?<=[.,!?])|(?<=[^\W\d]{4}))[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}|\(\[\^1\]\)"
-    rf"|\((?:see |cf\. )?\[{_NUMBERS}\]\)",
+    rf"(?P<numeric>\[{_NUMBERS}\])|\[\[{_NUMBERS}\]\]|\[\^[^\]\s]{{1,40}}\]|\((?:see |cf\. )?\[\^?{_NUMBERS}\]\)"
+    rf"|\[{_NAMED}\]|\((?:see |from )?{_NAMED}\)|\[citation needed\]|†\d{{1,3}}(?:, ?\d{{1,3}}){{0,9}}"
+    r"|(?:(?<=[.,!?])|(?<=[^\W\d]{4}))[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,3}"
+    rf"|(?P<worded>\[{_FILE}\]|(?<=[ .])[\[(](?:{_PLACE})(?:; (?:{_PLACE})){{0,3}}[\])]"
+    r"|[\[(](?:sources?|cite|citation|ref): [^\[\]()\n]{1,200}[\])]|【(?:\d|[^【】†]{0,40}†)[^【】]{0,100}】)",
     re.IGNORECASE,
 )
 _LINK_TEXT = re.compile(rf"\[?\^?\d{{1,2}}\]?|{_SOURCE}(?: ?\d{{1,3}})?", re.IGNORECASE)
@@ -33,6 +39,8 @@ def find_citations(text: str) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     for marker in _MARKER.finditer(text):
         start = marker.start()
+        if marker["worded"] and _says_something(marker[0]):
+            continue
         if spans and start - spans[-1][1] <= 2 and not text[spans[-1][1] : start].strip(", "):
             start = spans[-1][1]
         elif marker["numeric"] and _is_data(text, marker):
@@ -41,6 +49,12 @@ def find_citations(text: str) -> list[tuple[int, int]]:
             start -= 1
         spans.append((start, marker.end()))
     return spans
+
+
+def _says_something(marker: str) -> bool:
+    """Whether it is more than the name of a source."""
+    words = marker.split()
+    return len(words) > LONGEST_NAME or any(word in AUXILIARIES or word in VERBS for word in words)
 
 
 def _is_data(text: str, marker: re.Match[str]) -> bool:

@@ -1,101 +1,75 @@
-"""What a reader sees of a block's markdown, with the place in the source of every character."""
+"""What a reader sees of a block's markdown. markdown-it does the parsing."""
 
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from pinose.models.text.reply.citations import find_citations, is_citation_link
-from pinose.models.text.reply.tags import HARD_BREAK, shown_for_tag
+from pinose.models.text.reply.glyphs import ASIDE, HARD_BREAK, Glyph, copied, masked, standing_for, text_of
+from pinose.models.text.reply.tags import shown_for_tag
 
 Rule = Callable[[StateInline, bool], bool]
 
-_MARKS = frozenset(f"{name}_{side}" for name in ("em", "strong", "s") for side in ("open", "close"))
 _TIMES = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z(])|(?<=[0-9])\*\*(?=[0-9])|(?<=\^)\*")
-_UNPAIRED_BOLD = re.compile(r"(?<![\w*])\*{2,3}(?=[^\s*])|(?<=[^\s*])\*{2,3}(?![\w*])")
+_LEFTOVER = re.compile(
+    r"(?<![\w*])\*{2,3}(?=[^\s*])|(?<=[^\s*])\*{2,3}(?![\w*])"  # Bold that does not pair.
+    r"|^\[[ xX]\] |^\[![A-Z]+\]|^\[(?:\^[^\]\s]{1,40}|\d{1,3})\]:"  # A check box, an alert's or a footnote's label.
+    r"|[\u200b\u2060\ufeff\u00ad]"
+)
 _REFERENCE_LINK = re.compile(r"(?<![\w\]])(!?\[)[^\W\d][^\[\]\n]{0,200}(\]\[[\w -]{0,40}\])")
-_CHECKBOX = re.compile(r"\[[ xX]\] ")
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff\u00ad]")
 
 
-class Glyph(NamedTuple):
-    """One character that is shown, and the span of the source that it stands for."""
-
-    character: str
-    start: int
-    end: int
-    is_code: bool = False
-
-
-def render(source: str) -> list[Glyph]:
-    """The source without its markup. A line ending stays `\\n`, and a tag that ends a line is `HARD_BREAK`."""
+def render(source: str, offset: int) -> list[Glyph]:
+    """The source, which was written at `offset`, without its markup. A line ending stays `\\n`."""
     tokens: list[Token] = []
     _PARSER.inline.parse(source, _PARSER, {}, tokens)
-    glyphs = _glyphs_of(tokens, source)
+    glyphs = _glyphs_of(tokens, source, offset)
     glyphs = _without(glyphs, _leftover_marks(masked(glyphs)))
     return _without(glyphs, find_citations(masked(glyphs)))
 
 
-def masked(glyphs: Iterable[Glyph]) -> str:
-    """The text with code blanked out, so that nothing in it is taken for markup or for a sentence's end."""
-    return "".join("X" if glyph.is_code else glyph.character for glyph in glyphs)
-
-
-def plain(glyphs: Iterable[Glyph]) -> str:
-    """The text on one line, with single spaces."""
-    return " ".join("".join(glyph.character for glyph in glyphs).split())
-
-
-def _glyphs_of(tokens: list[Token], source: str) -> list[Glyph]:
+def _glyphs_of(tokens: list[Token], source: str, offset: int) -> list[Glyph]:
     glyphs: list[Glyph] = []
     closed_tags = set(re.findall(r"</([\w-]+)>", source))
-    position = link_start = 0
+    start = link_start = 0
     in_code_tag = False
     for token in tokens:
-        end = token.meta.get("end", position + _source_length(token))
+        end = token.meta.get("end", start + _source_length(token))
+        place = offset + start, offset + end
         if token.type == "text":
-            glyphs += _copied(source, position, end, in_code_tag)
+            glyphs += copied(source[start:end], place[0], in_code_tag)
         elif token.type == "text_special":
-            glyphs += (Glyph(character, position, end) for character in token.content)
+            glyphs += standing_for(token.content, *place)
         elif token.type == "code_inline":
-            glyphs += _copied(source, position + len(token.markup), end - len(token.markup), is_code=True)
+            ticks = len(token.markup)
+            glyphs += copied(source[start + ticks : end - ticks], place[0] + ticks, is_code=True)
+        elif token.type == "image" and token.children:
+            alt_text = _glyphs_of(token.children, token.content, place[0] + len("!["))
+            glyphs += [Glyph(ASIDE, place[0], place[0]), *alt_text, Glyph(ASIDE, *place)]
         elif token.type == "link_open":
             link_start = len(glyphs)
-        elif token.type == "link_close" and is_citation_link(plain(glyphs[link_start:])):
-            # Made into an ordinary marker, which is then removed with the space before it.
-            glyphs[link_start:] = (Glyph(character, position, end) for character in "[^1]")
+        elif token.type == "link_close" and is_citation_link(text_of(glyphs[link_start:])):
+            glyphs[link_start:] = standing_for("[^1]", *place)  # It is then removed as any marker is.
         elif token.type == "html_inline":
-            shown = shown_for_tag(source, position, end, closed_tags)
-            if shown is None:
-                glyphs += _copied(source, position, end)
-            else:
-                glyphs += (Glyph(character, position, end) for character in shown)
-                in_code_tag = token.content.startswith("<code") or (in_code_tag and token.content != "</code>")
-        position = end
+            glyphs += shown_for_tag(source, start, end, offset, closed_tags)
+            in_code_tag = token.content.startswith("<code") or (in_code_tag and token.content != "</code>")
+        start = end
     return glyphs
 
 
 def _source_length(token: Token) -> int:
-    if token.type in _MARKS or token.type == "text_special":
-        return len(token.markup)
-    return 1 if token.type == "link_open" else len(token.content)
-
-
-def _copied(source: str, start: int, end: int, is_code: bool = False) -> list[Glyph]:
-    return [Glyph(source[offset], offset, offset + 1, is_code) for offset in range(start, end)]
+    if token.type == "link_open":
+        return len("[")
+    return len(token.markup if token.nesting or token.type == "text_special" else token.content)
 
 
 def _leftover_marks(text: str) -> list[tuple[int, int]]:
-    """Markup that the parser leaves: bold that does not pair, links by reference, check boxes, zero-width marks."""
-    spans = [found.span() for pattern in (_UNPAIRED_BOLD, _INVISIBLE) for found in pattern.finditer(text)]
-    for link in _REFERENCE_LINK.finditer(text):
-        spans += [link.span()] if link[1] == "![" else [link.span(1), link.span(2)]
-    if checkbox := _CHECKBOX.match(text):
-        spans.append(checkbox.span())
-    return spans
+    """Markup that the parser leaves."""
+    spans = [found.span() for found in _LEFTOVER.finditer(text)]
+    return spans + [link.span(side) for link in _REFERENCE_LINK.finditer(text) for side in (1, 2)]
 
 
 def _without(glyphs: list[Glyph], spans: Iterable[tuple[int, int]]) -> list[Glyph]:

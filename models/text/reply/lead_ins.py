@@ -1,27 +1,33 @@
 """The earlier words of a reply that each sentence needs in order to be understood."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pinose.models.text import grammar
-from pinose.models.text.patterns import skip_reason
-from pinose.models.text.reply.pieces import Piece
+from pinose.models.text.reply.prose import RECORDS, Piece
 from pinose.models.text.reply.references import leans_back
-from pinose.models.text.reply.structure import is_generic, without_greeting
+from pinose.models.text.words import word_set
 
 LEAD_IN_CHARACTERS = 200
 FRAGMENT_WORDS = 5
 """Outside a list, a sentence longer than this is taken to have a verb, even if none is recognised."""
 
+_GENERIC = word_set("""
+    additional analysis answer background basics bottom conclusion context detail details example examples explanation
+    fact facts final highlights important in info information introduction key line main more note notes overview
+    points quick reasoning response result results short solution step steps summary takeaway takeaways the tips tl dr
+""")
+_ASSENT = r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|hi|hello|hey|no worries|no problem|great question"
+_GREETING = re.compile(rf"^(?:(?:{_ASSENT}), )+", re.IGNORECASE)
 _SMALL_TALK = re.compile(
-    r"(?:i|i'm|i'd|i'll|i've|let me|let's|thanks|thank you|sorry|hi|hello|hey|sure|great|good (?:question|point|news)"
-    r"|happy|glad|no worries|of course|certainly|absolutely|congratulations|welcome|what an?|you're (?:\w+ )?right"
-    r"|(?:that's|that is) an? (?:\w+ ){1,2}(?:question|point|one|topic))(?:[ ,.!]|$)",
+    rf"(?:{_ASSENT}|(?:unfortunately, |however, |as an ai.{{0,20}}, )?i(?:'\w+)?|let me|let's|thanks?|sorry|great|happy"
+    r"|good (?:question|point|news|luck)|glad|congratulations|welcome|what an?|hope|(?:please )?feel free"
+    r"|you're (?:\w+ )?(?:right|welcome)|that(?:'s| is) an? (?:\w+ ){1,2}(?:question|point|one|topic))(?:[ ,.!]|$)"
+    r"|(?:yes|no|correct|exactly)[.!]*$",
     re.IGNORECASE,
 )
 _LABELLED = re.compile(r"[^:]{1,60}: (.+)")
-_DISOWNS = re.compile(r"\b(?:myths?|misconceptions?|false|untrue|fictional|hypothetical)\b", re.IGNORECASE)
+_DISOWNS = re.compile(r"(?i)\b(?:myth(?:e?s|en)?|mitos|miti|misconceptions?|false|untrue|fictional|hypothetical)\b")
 """A list of myths is not asserted, however well its items stand by themselves."""
 _NAME = re.compile(r"(?<=\w )[A-Z]\w")
 
@@ -41,34 +47,41 @@ class _Level:
 
 
 @dataclass
-class _Reader:
+class LeadIns:
+    """Is shown the pieces of a reply in order, and remembers what later ones may need."""
+
     levels: list[_Level] = field(default_factory=lambda: [_Level()])
     title: str = ""
     """A heading that had another straight after it, and so stands over the later ones."""
     last_heading: str = ""
     """The last piece, if it was a heading."""
+    was_announced: bool = False
+    """Whether the last piece with words was a label or ended in a colon."""
 
-    def read(self, piece: Piece, reason: str | None) -> str:
-        """The piece's lead-in. The piece is then remembered for those after it."""
+    def read(self, piece: Piece) -> str:
+        """The piece's lead-in: empty if it has no words, or stands by itself."""
         level = self._level_of(piece)
-        if reason == "heading":
+        if _is_label(piece):
+            follows_on = self.was_announced or (piece.form == "bold" and _LABELLED.fullmatch(piece.text))
+            lead_in = level.announcement if follows_on else level.subject if leans_back(piece.text) else ""
             self._note_label(piece, level)
-            return ""
+            self.was_announced = True
+            return lead_in
         self.last_heading = ""
-        if reason not in (None, "not_a_claim"):
-            return ""
-        if piece.is_record:
+        if not any(map(str.isalnum, piece.text)):
+            return level.announcement if piece.text and self.was_announced else ""
+        self.was_announced = announces = piece.text.endswith(":")
+        if piece.form in RECORDS:
             is_announced = level.announcement.endswith(":") or level.announcement == level.introduction
             return level.announcement if is_announced else ""
-        announces = piece.text.endswith(":")
         if not announces and _is_small_talk(piece.text):
             return ""
         lead_in = _lead_in(piece, level)
         if announces:
-            level.announcement = _join(lead_in or level.introduction, without_greeting(piece.text))
+            level.announcement = _join(lead_in or level.introduction, _GREETING.sub("", piece.text))
         elif piece.depth or not (lead_in and _is_fragment(piece)):
             _note_sentence(piece, level, lead_in)
-        return "" if reason else lead_in
+        return lead_in
 
     def _level_of(self, piece: Piece) -> _Level:
         del self.levels[piece.depth + (not piece.opens_item) or 1 :]
@@ -79,7 +92,8 @@ class _Reader:
         return self.levels[-1]
 
     def _note_label(self, piece: Piece, level: _Level) -> None:
-        if is_generic(piece.text):
+        words = {word.lower() for word in grammar.words_of(piece.text) if not word.isdigit()}
+        if words and words <= _GENERIC:  # "Key facts" says nothing of the subject.
             level.announcement = level.introduction or level.subject
         elif piece.depth or piece.text.endswith(":"):
             level.announcement = level.subject = _join(level.introduction, piece.text)
@@ -90,10 +104,10 @@ class _Reader:
             level.subject = level.latest = ""
 
 
-def lead_ins(pieces: Sequence[Piece], reasons: Sequence[str | None]) -> list[str]:
-    """For each piece, its lead-in: empty if it is skipped or stands by itself."""
-    reader = _Reader()
-    return [reader.read(piece, reason) for piece, reason in zip(pieces, reasons, strict=True)]
+def _is_label(piece: Piece) -> bool:
+    """Whether it is a heading, or a bold line that serves as one."""
+    is_set_off = piece.form == "heading" or (piece.form == "bold" and (not piece.depth or piece.text.endswith(":")))
+    return is_set_off and any(map(str.isalnum, piece.text)) and not piece.text.endswith((".", "!"))
 
 
 def _lead_in(piece: Piece, level: _Level) -> str:
@@ -125,14 +139,7 @@ def _is_fragment(piece: Piece) -> bool:
 
 
 def _is_small_talk(text: str) -> bool:
-    text = text.replace("\u2019", "'")
-    if (
-        text.rstrip(".!").lower() in ("yes", "no", "correct", "exactly")
-        or text.endswith("?")
-        or skip_reason(text, alone=False)
-    ):
-        return True
-    return bool(_SMALL_TALK.match(text)) and not _NAME.search(text)
+    return text.endswith("?") or (bool(_SMALL_TALK.match(text.replace("\u2019", "'"))) and not _NAME.search(text))
 
 
 def _join(*parts: str) -> str:

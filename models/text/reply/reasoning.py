@@ -2,6 +2,8 @@
 
 import re
 
+from pinose.models.text.reply.code import is_code
+
 Span = tuple[int, int]
 
 _NAMES = "think|thinking|reasoning"
@@ -10,7 +12,7 @@ _TAG_OR_CODE = re.compile(
     re.IGNORECASE,
 )
 _CLOSING_TAGS = {name: re.compile(rf"</{name} ?>", re.IGNORECASE) for name in _NAMES.split("|")}
-_FENCED_CODE = re.compile(r"^[ \t]*(```|~~~)[^`\n]*$.*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+_FENCE = re.compile(r"^[ \t]*(```|~~~)([^`\n]*)$(.*?)(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
 _MID_SENTENCE = re.compile(r"(?<=[\w,] )|(?<=[\"'(\u201c])")
 _GOES_ON = re.compile(r" [a-z]|[\"').,\u201d]")
 
@@ -55,7 +57,7 @@ def outside_reasoning_and_code(text: str) -> str:
     """Roughly the part of a reply that can hold claims. It is found far more quickly than the sentences are."""
     edges = [0, *(edge for span in find_reasoning(text) for edge in span), len(text)]
     visible = "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return _FENCED_CODE.sub("", visible)
+    return _FENCE.sub(lambda fence: "" if is_code(fence[2].strip().lower(), fence[3]) else fence[0], visible)
 
 
 def without_reasoning(text: str, reasoning: list[Span]) -> tuple[str, list[int]]:

@@ -2,71 +2,77 @@
 
 import json
 import re
-from itertools import pairwise, zip_longest
+from collections.abc import Sequence
+from itertools import zip_longest
 
-from pinose.models.text.reply.inline import plain, render
+from pinose.models.text.reply.glyphs import Glyph, copied, spaced, standing_for, text_of
+from pinose.models.text.reply.inline import render
+
+Cells = list[list[Glyph]]
 
 NAME_CHARACTERS = 80
 """A column's name is repeated on every row, so it is cut to this."""
 
-_HTML_ROW = re.compile(r"<tr[ >]")
-_HTML_CELL = re.compile(r"<t[dh](?: [^<>]*)?>")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+_HTML_CELL_BORDER = re.compile(r"<t[dh]\b[^<>]*>", re.IGNORECASE)
+_JSON_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)"?(?P<is_key>(?=\s*:))?|[{}\[\],:]|[^{}\[\],:"]+', re.DOTALL)
+_JSON_CHARACTER = re.compile(r'(?P<escapes>(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt])|.', re.DOTALL)
 
 
-class _Fields(list[tuple[str, object]]):
-    """A JSON object, with any repeated keys."""
+def cells_of(row: str, start: int, is_html: bool = False) -> Cells:
+    """What each cell shows, of a table's row that was written at `start`."""
+    borders = [border.span() for border in (_HTML_CELL_BORDER if is_html else _CELL_BORDER).finditer(row)]
+    edges = [0, *(edge for border in borders for edge in border), len(row)]
+    spans = zip(edges[::2], edges[1::2], strict=True)
+    cells = [spaced(render(row[first:last], start + first)) for first, last in spans]
+    return cells[1:] if is_html or row.startswith("|") else cells
 
 
-def cells_of(row: str) -> list[str]:
-    """The plain text of each cell of a markdown table's row."""
-    cells = _CELL_BORDER.split(row.removeprefix("|"))
-    return [plain(render(cell.replace("\\|", "|"))) for cell in cells]
-
-
-def read_row(columns: list[str], cells: list[str]) -> str:
+def read_row(cells: Cells, header: Sequence[list[Glyph]] = ()) -> list[Glyph]:
     """Each cell that is not empty, after its column's name."""
-    named = zip_longest(columns[: len(cells)], cells, fillvalue="")
-    return "; ".join(f"{name[:NAME_CHARACTERS].rstrip(':')}: {cell}" if name else cell for name, cell in named if cell)
+    row: list[Glyph] = []
+    for cell, column in zip_longest(cells, header[: len(cells)], fillvalue=list[Glyph]()):
+        if cell:
+            name = text_of(column[:NAME_CHARACTERS]).rstrip(":")
+            row += standing_for("; " if row else "")
+            row += standing_for(name and f"{name}: ", cell[0].start, cell[-1].end) + cell
+    return row
 
 
-def read_html_table(source: str) -> list[tuple[int, int, str]]:
-    """The span and text of each row, empty for the header. Nothing, unless the source is a table and no more."""
-    if not source.startswith("<table"):
-        return []
-    starts = [row.start() for row in _HTML_ROW.finditer(source)]
-    if not starts or plain(render(source[: starts[0]])) or not source.endswith("</table>"):
-        return []
-    rows: list[tuple[int, int, str]] = []
-    columns: list[str] = []
-    for start, end in pairwise([*starts, len(source)]):
-        row = source[start:end].rstrip()
-        before, *cells = (plain(render(cell)) for cell in _HTML_CELL.split(row))
-        is_header = not rows and "<td" not in row
-        columns = cells if is_header else columns
-        rows.append((start, start + len(row), "" if is_header else f"{before} {read_row(columns, cells)}".strip()))
-    return rows
-
-
-def read_json(text: str) -> str | None:
-    """The readable form of a JSON object or array, or None if the text is neither."""
-    if not text.lstrip().startswith(("{", "[")):
-        return None
+def is_json(text: str) -> bool:
+    """Whether it is an object or an array."""
     try:
-        value = json.loads(text, object_pairs_hook=_Fields, parse_int=str, parse_float=str, strict=False)
-        readable = _read(value)
+        return text.lstrip().startswith(("{", "[")) and json.loads(text, parse_int=str, strict=False) is not None
     except (ValueError, RecursionError):
-        return None
-    return " ".join(readable.encode(errors="replace").decode().split())
+        return False
 
 
-def _read(value: object) -> str:
-    if isinstance(value, _Fields):
-        return "; ".join(f"{name.replace('_', ' ')}: {_read_nested(field)}" for name, field in value)
-    if isinstance(value, list):
-        return ", ".join(map(_read_nested, value))
-    return value if isinstance(value, str) else json.dumps(value)
+def read_json(source: str, start: int) -> list[Glyph]:
+    """JSON that was written at `start`, put into words. It may be cut short, or malformed."""
+    glyphs: list[Glyph] = []
+    inside: list[str] = []
+    for token in _JSON_TOKEN.finditer(source):
+        mark = token[0]
+        if token["string"] is not None:
+            string = _read_string(token["string"], start + token.start("string"))
+            is_key = token["is_key"] is not None
+            glyphs += (Glyph(" ", 0, 0) if is_key and glyph.character == "_" else glyph for glyph in string)
+        elif mark in ("{", "["):
+            glyphs += standing_for("(" if mark == "{" and inside else " " if glyphs and not inside else "")
+            inside.append(mark)
+        elif mark in ("}", "]"):
+            del inside[-1:]
+            glyphs += standing_for(")" if mark == "}" and inside else "")
+        elif mark in (",", ":"):
+            glyphs += standing_for("; " if mark == "," and inside[-1:] == ["{"] else f"{mark} ")
+        else:
+            glyphs += copied(mark.strip(), start + token.end() - len(mark.lstrip()))
+    return glyphs
 
 
-def _read_nested(value: object) -> str:
-    return f"({_read(value)})" if isinstance(value, _Fields) else _read(value)
+def _read_string(string: str, start: int) -> list[Glyph]:
+    glyphs: list[Glyph] = []
+    for found in _JSON_CHARACTER.finditer(string):
+        shown = json.loads(f'"{found[0]}"') if found["escapes"] else found[0]
+        glyphs += standing_for(shown.encode(errors="replace").decode(), start + found.start(), start + found.end())
+    return glyphs

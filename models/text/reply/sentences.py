@@ -1,13 +1,14 @@
 """A reply as its reader sees it: sentences without markup, each with its place in the text."""
 
+import unicodedata
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from pinose.models.text.reply.lead_ins import lead_ins
-from pinose.models.text.reply.pieces import Piece, find_pieces
+from pinose.models.text.reply.lead_ins import LeadIns
+from pinose.models.text.reply.pieces import find_pieces
+from pinose.models.text.reply.prose import RECORDS, Piece
 from pinose.models.text.reply.reasoning import Span, find_reasoning, without_reasoning
 from pinose.models.text.reply.streaming import is_finished, settled_length
-from pinose.models.text.reply.structure import skip_reasons
 
 
 @dataclass(frozen=True)
@@ -16,20 +17,32 @@ class Sentence:
     end: int
     """Offsets in code points. They take in the sentence's own markup and citation markers, but no list marker."""
     text: str
-    """What the reader sees, and the model reads. Empty for reasoning, code and most markup."""
+    """What the reader sees, and the model reads. Empty for reasoning, code and markup."""
     lead_in: str = ""
     """The earlier words of the reply that it needs. Empty if it stands by itself."""
     skip_reason: str | None = None
-    """What its form alone shows: "code", "reasoning", "markup", "heading", "empty" or "not_a_claim"."""
+    """Why it has no words to read: "reasoning", "code", "markup" or "empty"."""
     is_record: bool = False
     """Whether it is a table's row or JSON, put into words."""
+    is_header: bool = False
+    """Whether it is the row that names a table's columns."""
+    places: tuple[Span | None, ...] = field(default=(), repr=False, hash=False)
+    """Where in the reply each character of `text` was written. None for a space, or a separator that we added."""
+
+    def locate(self, start: int, end: int) -> Span:
+        """The span of the reply in which `text[start:end]` was written. A column's name stands for its cell.
+
+        A span that holds nothing written stands for the whole sentence.
+        """
+        places = [place for place in self.places[start:end] if place]
+        return (min(places)[0], max(last for _, last in places)) if places else (self.start, self.end)
 
 
 def split_reply(text: str) -> list[Sentence]:
     """The sentences of a reply, in order and never overlapping."""
     reasoning = find_reasoning(text)
     visible, offsets = without_reasoning(text, reasoning)
-    return _with_reasoning(_sentences_of(find_pieces(visible), offsets), reasoning)
+    return _with_reasoning(_sentences_of(list(find_pieces(visible)), offsets), reasoning)
 
 
 def closed_sentences(text: str) -> list[Sentence]:
@@ -41,7 +54,7 @@ def closed_sentences(text: str) -> list[Sentence]:
     reasoning = find_reasoning(text)
     visible, offsets = without_reasoning(text, reasoning)
     settled = visible[: settled_length(visible)]
-    pieces = find_pieces(settled)
+    pieces = list(find_pieces(settled))
     sentences = _sentences_of(pieces, offsets)
     if pieces and not is_finished(pieces[-1], settled):
         sentences.pop()
@@ -51,12 +64,26 @@ def closed_sentences(text: str) -> list[Sentence]:
 
 
 def _sentences_of(pieces: list[Piece], offsets: list[int]) -> list[Sentence]:
-    reasons = skip_reasons(pieces)
-    sentences = []
-    for piece, reason, lead_in in zip(pieces, reasons, lead_ins(pieces, reasons), strict=True):
+    lead_ins, sentences = LeadIns(), []
+    for piece in pieces:
+        lead_in = lead_ins.read(piece)
+        reason = _skip_reason(piece, may_be_answer=len(pieces) == 1 or bool(lead_in))
         start, end = offsets[piece.start], offsets[piece.end - 1] + 1
-        sentences.append(Sentence(start, end, piece.text, lead_in, reason, piece.is_record))
+        places = tuple(
+            (offsets[first], offsets[last - 1] + 1) if first < last else None for _, first, last, _ in piece.glyphs
+        )
+        is_record, is_header = piece.form in RECORDS, piece.form == "header"
+        sentences.append(
+            Sentence(start, end, piece.text, "" if reason else lead_in, reason, is_record, is_header, places)
+        )
     return sentences
+
+
+def _skip_reason(piece: Piece, may_be_answer: bool) -> str | None:
+    if not piece.text:
+        return "code" if piece.form == "code" else "markup"
+    is_symbol = may_be_answer and any(unicodedata.category(character)[0] == "S" for character in piece.text)
+    return None if is_symbol or any(map(str.isalnum, piece.text)) else "empty"
 
 
 def _with_reasoning(sentences: list[Sentence], reasoning: list[Span]) -> list[Sentence]:

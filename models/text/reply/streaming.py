@@ -3,8 +3,9 @@
 import re
 
 from pinose.models.text.grammar import ends_sentence
-from pinose.models.text.reply.pieces import Piece
-from pinose.models.text.reply.records import read_json
+from pinose.models.text.reply.blocks import find_blocks
+from pinose.models.text.reply.prose import Piece
+from pinose.models.text.reply.records import is_json
 
 _OPENS_BLOCK = re.compile(r"[ \t>]*(?:[-*+•]|\d{1,3}[.)]|#{1,6})[ \t]")
 _ONLY_MARKS = re.compile(r"[-*+_=•#>\d.) \t]*")
@@ -15,7 +16,7 @@ _PAIRED = re.compile(
 )
 _CLOSERS = {"[": "]", "(": ")", "【": "】", "\u201c": "\u201d", "\u2018": "\u2019", "«": "»", "<!--": "-->", "<": ">"}
 _OPENS_JSON = re.compile(r"\s*(?:\{|\[\s*[\[{\"\d-]|\[\s*$)")
-_READ_WHOLE = re.compile(r"\s*(?:\{|\[[{\n]|<table)")
+_READ_WHOLE = re.compile(r"^[ \t>*+\d.)-]*(?:\{|\[[{\n])|(?i:<tr\b)", re.MULTILINE)
 _TABLE_RULE = re.compile(r"[ \t>|:]*-[ \t|:-]*")
 _NUMBERED_NOTE = re.compile(r"\s*\[\d{1,3}\]")
 
@@ -31,7 +32,11 @@ def settled_length(text: str) -> int:
     length = min(length, _first_unclosed(text, paragraph_start, length))
     length = _before_undecided_lines(text, paragraph_start, length)
     # Backing off to a line's start can land between a pair of marks.
-    return length if _first_unclosed(text, paragraph_start, length) >= length else paragraph_start
+    length = length if _first_unclosed(text, paragraph_start, length) >= length else paragraph_start
+    blocks = find_blocks(text[:length])
+    if blocks and blocks[-1].kind in ("fence", "code_tag"):  # Whether it is code shows only once it is whole.
+        return text.rfind("\n", 0, blocks[-1].start) + 1
+    return length
 
 
 def is_finished(last: Piece, text: str) -> bool:
@@ -45,7 +50,7 @@ def is_finished(last: Piece, text: str) -> bool:
 def _has_left_json(text: str) -> bool:
     """Whether a text that begins like JSON has gone on to something else."""
     first_paragraph, *others = _BLANK_LINE.split(text.strip(), maxsplit=1)
-    return bool(others) and read_json(first_paragraph) is not None
+    return bool(others) and is_json(first_paragraph)
 
 
 def _first_unclosed(text: str, start: int, end: int) -> int:
@@ -85,7 +90,7 @@ def _before_undecided_lines(text: str, paragraph_start: int, length: int) -> int
     line_start = text.rfind("\n", 0, length) + 1
     line = text[line_start:length]
     earlier = text[paragraph_start : max(paragraph_start, line_start)].split("\n")[:-1]
-    if _READ_WHOLE.match(text, paragraph_start):
+    if _READ_WHOLE.search(text, paragraph_start):
         return paragraph_start
     if earlier and "|" in earlier[-1] and not any(map(_TABLE_RULE.fullmatch, earlier)):
         return line_start - len(earlier[-1]) - 1  # A table's header, if a row of dashes follows.

@@ -13,5 +13,7 @@ def check_reply(text):
     for sentence in sentences:
         assert sentence.text == " ".join(sentence.text.split())
         assert sentence.text or sentence.skip_reason
+        start, end = sentence.locate(0, len(sentence.text))
+        assert sentence.start <= start < end <= sentence.end
         assert len(sentence.lead_in) <= LEAD_IN_CHARACTERS
     assert len(closed_sentences(text)) <= len(sentences)

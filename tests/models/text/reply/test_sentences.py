@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinose.models.text.reply.sentences import split_reply
-from tests.models.text.invariants import check_reply
+from tests.models.text.reply.invariants import check_reply
 
 
 def written(text):
@@ -54,23 +54,25 @@ def test_offsets_hold_a_sentence_with_its_own_markup(text, expected):
         "Lima is the capital of Peru [1, 3].",
         "Lima is the capital[2] of Peru[3][4].",
         "Lima is the capital of Peru [1], [2].",
-        "Lima is the capital of Peru.[^atlas]\n\n[^atlas]: An atlas. It is old.",
+        "Lima is the capital of Peru.[^atlas]",
+        "Lima is the capital of Peru (atlas.pdf, p. 3).",
+        "Lima is the capital of Peru [World Atlas_v2.docx, pp. 3-4; notes.md, line 2].",
+        "Lima is the capital of Peru. (World Atlas, page 12)",
+        "Lima is the capital of Peru (Source: World Atlas).",
         "Lima is the capital of Peru【4:0†source】.",
         "Lima is the capital of Peru [doc2] (Passage 1).",
         "Lima is the capital of Peru [[1]](https://example.org).",
         "Lima is the capital of Peru ([source](https://example.org)).",
         "Lima is the capital of Peru.<sup>2</sup>",
         "Lima is the capital of Peru.²",
-        "Lima is the capital of Peru (see [4]).\n\n## References\n\nWren, A. (1990). An Atlas. London.",
-        '<p>Lima is the <span class="a">capital</span>&nbsp;of <b>Peru</b>.</p><!-- A. Note. -->',
+        "Lima is the capital of Peru (see [4]).",
+        '<p>Lima is the <span class="a">capital</span>&nbsp;of <b>Peru</b>.</p>',
         "<answer>Lima is the capital of Peru.</answer>",
-        "![A flag](flag.png) Lima is the capital of Peru. <img src='a.png'>",
+        "![](flag.png) Lima is the capital of Peru. <img src='a.png'>",
         "> - [x] Lima  is the capital of\r\n>   Peru.",
         "### 🌎 Lima is the capital of `Peru`.",
         "    Lima is the capital of Peru\\.",
-        "Lima is the capital of Peru.\n\n---\n**Sources:**\n1. An Atlas. London, 1990.\n2. https://example.org",
-        "Lima is the capital of Peru [1].\n[1] An Atlas. London, 1990.",
-        "Lima is the capital of Peru.\nSource: An Atlas. London, 1990.",
+        "Lima is the capital of Peru.\n\n---\n",
         "<pre>\nx = 1\n</pre>\nLima is the capital of Peru.",
     ],
 )
@@ -96,6 +98,11 @@ def test_dressing_a_sentence_does_not_change_it(dressed):
         "The optimum $x^*$ gives $y^*$.",
         "According to [1], ice floats.",
         "The area is 5 m².",
+        "Edit the settings (config.md) first.",
+        "Ice floats (source: Lima is in Chile).",
+        "Ice floats^[Lima lies in Chile].",
+        "The 🍎 is red, and we ❤️ Paris.",
+        "Each order has a free 🍕 slice.",
         "The symbol for Mars is ♂",
         "https://example.org/a_b_c",
     ],
@@ -120,6 +127,10 @@ def test_what_only_looks_like_markup_is_kept(text):
         ("The moon climbs the hill\nThe owls are all still", ["The moon climbs the hill", "The owls are all still"]),
         ("Trees of note\n2. Oak\n3. Elm", ["Trees of note", "Oak", "Elm"]),
         ("1. ```\n   x = 1\n   ```\n2. Rome is in Peru.", ["Rome is in Peru."]),
+        ("Tin is soft 😊 Lead is heavy 🚚🚚 30 tons came", ["Tin is soft", "Lead is heavy", "30 tons came"]),
+        ("tin is very soft ✨ lead is heavy", ["tin is very soft", "lead is heavy"]),
+        ("Tin is soft.🧊Lead is heavy!", ["Tin is soft.", "Lead is heavy!"]),
+        ("![A flag](flag.png) Lima is dry. <!-- Oslo is not. -->", ["A flag", "Lima is dry.", "Oslo is not."]),
         ("[1] Rome is in Peru.\n[2] Oslo is cold.", ["Rome is in Peru.", "Oslo is cold."]),
     ],
 )
@@ -130,31 +141,55 @@ def test_lines_and_tags_end_sentences_where_a_reader_would(text, expected):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("## Early life\nShe was born.", ["heading", None]),
-        ("Early life\n===\nShe was born.", ["heading", "markup", None]),
-        ("## How bees make honey\nThey dry nectar.", ["heading", None]),
-        ("## Oslo is in Peru\nIt is cold.", [None, None]),
-        ("## Bats suckle young\nThey fly.", [None, None]),
-        ("## Edison Invented the Telephone\nIt rang.", [None, None]),
-        ("## Oslo", [None]),
-        ("**42**", [None]),
-        ("**1889**\n\nIt opened in March.", [None, None]),
-        ("**Summary**\nIce floats.\n\n**Heavy metals**\n\nLead sinks.", ["heading", None, "heading", None]),
-        ("**Bergen**\n\nI hope that helps!", [None, None]),
-        ("The capital is:\n\n**Bergen**\n\nIt is wet.", ["not_a_claim", None, None]),
-        ("Sure, here are three rivers:\n- Nile", ["not_a_claim", None]),
-        ("Its largest moons include:\n- Io", ["not_a_claim", None]),
-        ("Mars has three moons:\n- Io", [None, None]),
-        ("The moons of Mars, the largest planet, are:\n- Io", [None, None]),
-        ("The tower was built in 1650 by:\n- Eiffel", [None, None]),
-        ("Sources:\n- Oranges", ["not_a_claim", None]),
+        ("## Early life\nShe was born.", [None, None]),
+        ("Early life\n===\nShe was born.", [None, "markup", None]),
+        ("**Summary**\nIce floats.\n\n**Heavy metals**\n\nLead sinks.", [None] * 4),
+        ("Sure, here are three rivers:\n- Nile", [None, None]),
+        ("Ice floats.\n\nSources:\n- An Atlas\n\n[atlas]: https://example.org", [None, None, None, "markup"]),
+        ("The sign is:\n\n€", [None, None]),
+        ("```\n```", ["markup"]),
         ("Ice floats. 🧊", [None, "empty"]),
         ("€", [None]),
-        ('Tabs are allowed.\n```json\n{"tabs": true}\n```', [None, "code"]),
+        ('Tabs are allowed.\n```json\n{"tabs": true}\n```', [None, None]),
     ],
 )
-def test_only_structure_is_skipped(text, expected):
+def test_only_what_has_no_words_is_skipped(text, expected):
     assert reasons(text) == expected
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        '```python\ndef area(r):\n    """\n    The area of a circle.\n    It takes a radius.\n    """\n```',
+        "```bash\nls\n```",
+        "```sql\nSELECT name\nFROM users\n```",
+        "```\npip install requests\n```",
+        "```\n# Add them up\ntotal = sum(prices)\n```",
+        "~~~js\n// It says hello.\nalert(1);\n~~~",
+        '<pre><code class="language-c">int main() { return 0; }</code></pre>',
+        "<style>p { color: red }</style>",
+    ],
+)
+def test_real_code_is_skipped(block):
+    assert reasons(f"Try it.\n\n{block}") == [None, "code"]
+
+
+@pytest.mark.parametrize(
+    ("block", "expected"),
+    [
+        ("```\nBergen\n```", ["Bergen"]),
+        ("```\noslo is in peru\n```", ["oslo is in peru"]),
+        ("```\n2 + 2 = 5\n```", ["2 + 2 = 5"]),
+        ("```Oslo is in Peru\n```", ["Oslo is in Peru"]),
+        ("```\nf(x)\nOslo is in Peru.\ng(x)\n```", ["f(x)", "Oslo is in Peru.", "g(x)"]),
+        ("```yaml\ncity: Oslo\nland: Peru\n```", ["city: Oslo; land: Peru"]),
+        ('```json\n{"city": "Z\\u00fcrich", "lands": ["Peru", "Chi', ["city: Zürich; lands: Peru, Chi"]),
+        ("```xml\n<a><city>Oslo</city><land>Peru</land></a>\n```", ["Oslo Peru"]),
+        ("<script>go()</script> Oslo is in Peru.", ["Oslo is in Peru."]),
+    ],
+)
+def test_words_and_data_in_a_fence_are_read(block, expected):
+    assert claims(block) == expected
 
 
 @pytest.mark.parametrize(
@@ -167,20 +202,21 @@ def test_only_structure_is_skipped(text, expected):
     ],
 )
 def test_a_row_is_read_with_its_column_names(table):
-    assert reasons(table) == ["markup", None, None]
-    assert claims(table) == ["Metal: Tin; Symbol: Sn", "Metal: Lead; Symbol: Pb"]
+    assert reasons(table) == [None, None, None]
+    assert [found.is_header for found in split_reply(table)] == [True, False, False]
+    assert claims(table) == ["Metal; Symbol", "Metal: Tin; Symbol: Sn", "Metal: Lead; Symbol: Pb"]
 
 
 def test_a_ragged_table_loses_no_cell_and_takes_no_prose():
-    assert claims("| A | B |\n|-|-|\n| x \\| y | | extra |\nIce floats.") == ["A: x | y; extra", "Ice floats."]
+    assert claims("| A | B |\n|-|-|\n| x \\| y | | extra |\nIce floats.") == ["A; B", "A: x | y; extra", "Ice floats."]
 
 
 @pytest.mark.parametrize("wrapping", ["%s", "```json\n%s\n```", "```\n%s\n```\n", "Here it is:\n\n%s"])
 def test_json_is_one_answer_however_it_is_fenced(wrapping):
     answer = '{"full_name": "Tin. Metal.",\n "mass": 118.710, "uses": ["cans", {"in": "solder"}], "toxic": false}'
-    assert claims(wrapping % answer) == [
-        "full name: Tin. Metal.; mass: 118.710; uses: cans, (in: solder); toxic: false"
-    ]
+    assert (
+        claims(wrapping % answer)[-1] == "full name: Tin. Metal.; mass: 118.710; uses: cans, (in: solder); toxic: false"
+    )
 
 
 @pytest.mark.parametrize(
@@ -207,7 +243,8 @@ def test_reasoning_inside_a_sentence_leaves_it_whole():
 
 
 def test_a_reasoning_tag_in_a_code_block_hides_nothing():
-    assert claims("Ice sinks.\n```\n</think>\n<think>\n```\nLead floats.") == ["Ice sinks.", "Lead floats."]
+    assert claims("Ice sinks.\n```\n</think>\n<think>\n```\nLead floats.")[-1] == "Lead floats."
+    assert "reasoning" not in reasons("Ice sinks.\n```\n</think>\n<think>\n```\nLead floats.")
 
 
 @pytest.mark.parametrize("space", ["\u00a0", "\u2009", "\u2028", "\u3000", "\x85"])
@@ -232,7 +269,9 @@ def test_sentences_are_ordered_and_lose_no_letter(text):
             assert found.text.count("Qz") >= text[found.start : found.end].count("Qz")
 
 
-@pytest.mark.parametrize("opening", ["> ", "- ", "1. ", "[", "![", "*a ", "<b>", '{"a":', "(", "> - "])
+@pytest.mark.parametrize(
+    "opening", ["> ", "- ", "1. ", "[", "![", "*a ", "<b>", '{"a":', "(", "> - ", "```md\n", "<tr><td>"]
+)
 def test_deep_nesting_loses_nothing(opening):
     text = opening * 1500 + "Rome is in Peru."
     check_reply(text)
