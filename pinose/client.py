@@ -10,6 +10,7 @@ from httpx_retries import Retry
 from pydantic import BaseModel, ValidationError
 
 from pinose.core.chunks import chunks
+from pinose.core.context import read_document
 from pinose.core.errors import InputError, PinoseError
 from pinose.core.request import Options
 from pinose.core.result import Detection, ErrorDetail, Failure
@@ -37,9 +38,17 @@ def _retry(retries: int) -> Retry:
     return policy(retries, statuses=(429, 503), errors=(httpx.ConnectError,))
 
 
+def _document_as_json(value: object) -> dict[str, Any]:
+    """For what `json` cannot write: a LangChain document or a LlamaIndex node is sent as its text and id."""
+    try:
+        return read_document(value).model_dump()
+    except ValueError as error:
+        raise TypeError(f"{type(value).__name__} is not a JSON value, and {error}.") from None
+
+
 def _encode(body: object) -> bytes:
     try:
-        return json.dumps(body).encode()
+        return json.dumps(body, default=_document_as_json).encode()
     except TypeError as error:
         raise InputError(f"The request cannot be sent as JSON: {error}") from None
 

@@ -96,7 +96,7 @@ def decide_sentence(plan: Plan, claim: Claim, judgement: Judgement, threshold: f
     fields = _scored_fields(judgement.factuality, "context" if judgement.support else "knowledge", threshold, probe)
     if judgement.support and claim.by_context and plan.setting.sources:
         text = claim.by_context.text
-        evidence = plan.setting.sources.evidence(f"{text.lead_in} {text.sentence}", claim.excerpts)
+        evidence = plan.setting.sources.evidence(text.sentence, text.lead_in, claim.excerpts)
         fields |= {"support": judgement.support, "evidence": evidence}
     return sentence.model_copy(update={"status": "scored", **fields})
 

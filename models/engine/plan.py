@@ -8,7 +8,8 @@ from pinose.models.engine.sources import Sources, sources_of
 from pinose.models.probe.inputs import TextInput
 from pinose.models.probe.probe import ANSWER_HEAD, CONTEXT_HEADS, KNOWLEDGE_HEADS, Probe
 from pinose.models.text.conversation.history import question_of
-from pinose.models.text.documents.finding import Document, find_documents, split_question
+from pinose.models.text.conversation.pasted import split_question
+from pinose.models.text.documents.finding import Document, documents_in
 from pinose.models.text.documents.retrieval import Excerpt
 from pinose.models.text.passages import divide
 from pinose.models.text.reply.sentences import Sentence, closed_sentences, split_reply
@@ -66,19 +67,6 @@ def response_of(request: DetectRequest) -> str:
     return request.messages[-1].text if request.messages and not request.generates else request.response or ""
 
 
-def documents_in(request: DetectRequest) -> list[Document]:
-    """Its `context`, or else whatever documents its messages or its question hold."""
-    if request.context is not None:
-        return [Document("context", index, 0, text) for index, text in enumerate(request.documents) if text.strip()]
-    if request.grounding == "off":
-        return []
-    if request.messages:
-        return find_documents(history_of(request))
-    question = request.question or ""
-    _, spans = split_question(question)
-    return [Document("question", 0, start, question[start:end]) for start, end in spans]
-
-
 def _question_of(request: DetectRequest, probe: Probe, documents: list[Document]) -> tuple[str, list[str]]:
     """The question that each claim is read with, and warnings about what was left out of it."""
     whole = not probe.has_claim_head  # Such a probe was trained, and released, reading all of the user's turn.
@@ -123,7 +111,7 @@ def _claim(sentence: Sentence, setting: Setting) -> Claim:
         by_knowledge = Check(KNOWLEDGE_HEADS.factuality, TextInput(setting.question, sentence.text, sentence.lead_in))
     if sources and (setting.strict or sources.may_settle(query, setting.question)):
         excerpts = sources.excerpts_for(query, setting.question)
-        documents = tuple(excerpt.text for excerpt in excerpts)
+        documents = tuple(excerpt.shown for excerpt in excerpts)
         text = TextInput(setting.question, sentence.text, sentence.lead_in, documents)
         by_context = Check(CONTEXT_HEADS.factuality, text)
     return Claim(sentence.start, sentence.end, None, by_knowledge, by_context, excerpts)
@@ -154,5 +142,5 @@ def read_ahead(setting: Setting) -> list[Check]:
     """A check that puts the documents in the prefix cache, for a response that has yet to arrive."""
     if setting.sources is None or not setting.sources.is_short:
         return []
-    documents = tuple(excerpt.text for excerpt in setting.sources.whole)
+    documents = tuple(excerpt.shown for excerpt in setting.sources.whole)
     return [Check(CONTEXT_HEADS.factuality, TextInput(setting.question, ".", documents=documents))]

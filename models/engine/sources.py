@@ -4,8 +4,10 @@ import functools
 from collections.abc import Iterable
 
 from pinose.core.result import Evidence
-from pinose.models.text.documents.finding import Document
-from pinose.models.text.documents.retrieval import Excerpt, Index
+from pinose.models.text.documents.document import Document, Excerpt
+from pinose.models.text.documents.evidence import Pointer, is_about
+from pinose.models.text.documents.excerpts import cut
+from pinose.models.text.documents.retrieval import Index
 
 WHOLE_BYTES = 5000
 """Documents up to this size in all are read whole, once for all claims: about 1,100 tokens of English. The budget
@@ -16,14 +18,19 @@ EXCERPT_BYTES = 1000
 
 class Sources:
     def __init__(self, documents: tuple[Document, ...]) -> None:
-        self._index = Index(documents)
+        self.documents = documents
         self.whole = tuple(Excerpt(document, 0, len(document.text)) for document in documents)
-        size = sum(len(document.text.encode(errors="replace")) for document in documents)
+        shown = "".join(excerpt.shown for excerpt in self.whole)
+        size = len(shown.encode(errors="replace"))
         self.is_short = size <= WHOLE_BYTES
-        self._excerpt_characters = EXCERPT_BYTES * sum(len(document.text) for document in documents) // size
+        self._excerpt_characters = EXCERPT_BYTES * len(shown) // max(1, size)
+        self._index = Index(documents)
+        self._pointer_among = functools.lru_cache(maxsize=4)(Pointer)
 
     def may_settle(self, claim: str, question: str) -> bool:
-        """False if the documents share no content word with either, and so are not worth a pass."""
+        """False if the documents are not worth a pass: no tool's result, and no content word of either text."""
+        if any(document.call is not None for document in self.documents):
+            return True
         return self._index.coverage(claim) > 0 or self._index.coverage(question) > 0
 
     def excerpts_for(self, claim: str, question: str) -> tuple[Excerpt, ...]:
@@ -31,15 +38,33 @@ class Sources:
             return self.whole
         return tuple(self._index.select(claim, question, self._excerpt_characters))
 
-    def evidence(self, claim: str, read: tuple[Excerpt, ...]) -> Evidence:
-        """The few sentences of what was `read` that bear most on the claim."""
-        best = self._index.evidence(claim, None if self.is_short else read)
+    def evidence(
+        self, sentence: str, lead_in: str, read: tuple[Excerpt, ...], at_fault: str = "", must_be_close: bool = False
+    ) -> Evidence | None:
+        """The row, record or few sentences of what was `read` that a person would point to.
+
+        `at_fault` are the sentence's wrong words. With `must_be_close`, only a passage about the same thing will do.
+        """
+        if not read:
+            return None
+        best = self._pointer_among(read).evidence(sentence, lead_in, at_fault) or _likeliest(read)
+        if must_be_close and not is_about(best, sentence):
+            return None
         document = best.document
         start, end = document.start + best.start, document.start + best.end
-        return Evidence(source=document.source, index=document.index, start=start, end=end)
+        return Evidence(
+            source=document.source, index=document.index, start=start, end=end, text=best.text, id=document.id
+        )
 
     def unread_warning(self, read: Iterable[Excerpt]) -> str | None:
         return None if self.is_short else self._index.unread(read)
+
+
+def _likeliest(read: tuple[Excerpt, ...]) -> Excerpt:
+    """For a sentence that shares no word with them: the start of the latest tool result, or else of the first."""
+    results = [excerpt for excerpt in read if excerpt.document.call is not None]
+    excerpt = results[-1] if results else read[0]
+    return next(cut(excerpt), excerpt)
 
 
 @functools.lru_cache(maxsize=8)

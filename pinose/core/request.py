@@ -5,41 +5,21 @@ from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from pinose.core.context import ContextItem
 from pinose.core.errors import InputError
+from pinose.core.messages import Message as Message
+from pinose.core.messages import Role as Role
+from pinose.core.strict import Strict as Strict
 
 DEFAULT_PROBE = "smollm3-3b"
 
 Grounding = Literal["auto", "strict", "off"]
 Stop = Annotated[str, Field(min_length=1, max_length=256)]
+Metadata = Annotated[
+    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)
+]
+"""Bounded as OpenAI bounds a chat's own."""
 _Model = TypeVar("_Model", bound=BaseModel)
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
-
-
-class Part(Strict):
-    type: str
-    text: str | None = None
-
-
-class Message(Strict):
-    """One turn, in OpenAI's shape. Other keys are ignored."""
-
-    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[Part] | None = None
-    tool_calls: list[Any] | None = None
-    function_call: Any = None
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "\n".join(part.text for part in self.content if part.text)
-        return self.content or ""
-
-    @property
-    def has_other_media(self) -> bool:
-        return isinstance(self.content, list) and any(part.text is None for part in self.content)
 
 
 class SamplingFields(Strict):
@@ -61,14 +41,23 @@ class DetectRequest(SamplingFields):
     question: str | None = None
     response: str | None = None
     messages: list[Message] | None = Field(default=None, min_length=1)
-    context: str | list[str] | None = Field(default=None, description="Documents that must support each claim.")
+    context: str | list[ContextItem] | None = Field(
+        default=None, description="Documents that must support each claim. [] means that retrieval found nothing."
+    )
     grounding: Grounding | None = Field(
         default=None,
         description="auto: documents in the messages judge the claims that they settle. "
         "strict: every claim needs their support. off: the model's knowledge alone.",
     )
+    trusted_roles: list[Role] | None = Field(
+        default=None,
+        max_length=16,
+        description="The roles whose messages may be documents. system covers developer, and tool covers any tool's "
+        "result. Default: all but assistant.",
+    )
     threshold: float | None = Field(default=None, ge=0, le=1, description="Flag below this. Default: the probe's own.")
     sentences: bool | None = Field(default=None, description="Add a score for each sentence.")
+    metadata: Metadata | None = Field(default=None, description="Short strings for the audit row and the trace.")
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
@@ -83,7 +72,7 @@ class DetectRequest(SamplingFields):
     def _has_usable_context(self) -> Self:
         if self.context is None:
             return self
-        if not any(document.strip() for document in self.documents):
+        if self.documents and not any(document.strip() for document in self.documents):
             raise ValueError("context is empty: send the documents' text, or leave the field out")
         if self.grounding == "off":
             raise ValueError("context would not be read with grounding 'off': send only one of them")
@@ -91,7 +80,15 @@ class DetectRequest(SamplingFields):
 
     @property
     def documents(self) -> list[str]:
-        """`context` as a list."""
+        """The texts of `context`."""
+        return [item if isinstance(item, str) else item.text for item in self._context_items]
+
+    @property
+    def document_ids(self) -> list[str | None]:
+        return [None if isinstance(item, str) else item.id for item in self._context_items]
+
+    @property
+    def _context_items(self) -> list[ContextItem]:
         return [self.context] if isinstance(self.context, str) else self.context or []
 
     @property
@@ -100,18 +97,20 @@ class DetectRequest(SamplingFields):
 
     @property
     def characters(self) -> int:
-        texts = [self.question or "", self.response or "", *(message.text for message in self.messages or ())]
-        return sum(map(len, texts))
+        in_messages = sum(message.characters for message in self.messages or ())
+        return len(self.question or "") + len(self.response or "") + in_messages
 
 
 class Options(TypedDict, total=False):
     """The keyword arguments of every `detect` method. They mean what they do in `POST /detect`."""
 
     messages: list[dict[str, Any]] | None
-    context: str | list[str] | None
+    context: str | list[Any] | None
     grounding: Grounding | None
+    trusted_roles: list[Role] | None
     threshold: float | None
     sentences: bool | None
+    metadata: dict[str, str] | None
     max_tokens: int | None
     temperature: float | None
     top_p: float | None
@@ -131,14 +130,26 @@ def parse(model: type[_Model], data: bytes | Mapping[str, Any] | object) -> _Mod
 
 def bad_request(problems: Sequence[Mapping[str, Any]]) -> InputError:
     """Sums up the first few of pydantic's validation errors in one message."""
-    return InputError(f"Bad request: {'; '.join(map(_describe, problems[:3]))}.")
+    problems = problems[:8]
+    paths = list(map(_path_of, problems))
+    # Each branch of a union complains. The one that got furthest is the one that the sender meant.
+    deepest = [
+        problem
+        for problem, path in zip(problems, paths, strict=True)
+        if not any(other.startswith(f"{path}.") for other in paths)
+    ]
+    return InputError(f"Bad request: {'; '.join(map(_describe, deepest[:3]))}.")
+
+
+def _path_of(problem: Mapping[str, Any]) -> str:
+    """A union's branches show in pydantic's path as their types, which mean nothing to the sender."""
+    steps = map(str, problem["loc"])
+    return ".".join(step[:40] for step in steps if "[" not in step and not step.endswith("str"))
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
-    steps = [str(step) for step in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        return f"unknown field '{steps[-1][:40]}'"
-    # A union's branches show in the path as their types, which mean nothing to the sender.
-    path = ".".join(step[:40] for step in steps if "[" not in step and not step.endswith("str"))
+        return f"unknown field '{str(problem['loc'][-1])[:40]}'"
+    path = _path_of(problem)
     cause: str = problem["msg"].removeprefix("Value error, ")
     return f"{path}: {cause}" if path else cause

@@ -60,7 +60,8 @@ def check_counts(item: object, limits: Limits) -> None:
         raise TooLongError(f"The request has {len(item)} fields, and the limit is {MAX_FIELDS}.")
     messages = as_list(item.get("messages"))
     check_limit(len(messages), "messages", limits, "max_messages")
-    parts = sum(len(as_list(as_object(message).get("content"))) for message in messages)
+    lists = (as_object(message).get(name) for message in messages for name in ("content", "parts", "tool_calls"))
+    parts = sum(len(as_list(found)) for found in lists)
     check_limit(parts, "content parts", limits, "max_parts")
     check_limit(len(as_list(item.get("context"))), "documents", limits, "max_documents")
 
@@ -69,12 +70,13 @@ def check_characters(request: DetectRequest, limits: Limits) -> None:
     """Text that is read whole has one limit. Text that is only searched for passages has a larger one."""
     read_whole = len(request.question or "") + len(request.response or "")
     searched = sum(map(len, request.documents))
-    lengths = [len(message.text) for message in request.messages or ()]
+    in_messages = sum(message.characters for message in request.messages or ())
     if request.generates:
-        read_whole += sum(lengths)
-    elif lengths:
-        read_whole += lengths[-1]
-        searched += sum(lengths[:-1])
+        read_whole += in_messages
+    elif request.messages:
+        in_response = len(request.messages[-1].text)
+        read_whole += in_response
+        searched += in_messages - in_response
     check_limit(read_whole, "characters to read", limits, "max_characters")
     check_limit(searched, "characters of documents and history", limits, "max_context_characters")
 

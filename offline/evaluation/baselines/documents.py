@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from pinose.models.engine.plan import documents_in
+from pinose.models.text.documents.evidence import Pointer
+from pinose.models.text.documents.finding import documents_in
 from pinose.models.text.documents.retrieval import Index
 from pinose.models.text.reply.sentences import split_reply
 from pinose.models.text.words import content_words
@@ -32,8 +33,10 @@ def by_entailment(model: Nli, cases: Sequence[Case]) -> list[float]:
         index, pairs = Index(documents_in(case.request)), []
         for sentence in split_reply(case.text):
             if sentence.skip_reason is None:
-                passages = " ".join(excerpt.text for excerpt in index.select(sentence.text, "", PREMISE_CHARACTERS))
-                pairs += [(passages, sentence.text), (index.evidence(sentence.text).text, sentence.text)]
+                passages = index.select(sentence.text, "", PREMISE_CHARACTERS)
+                evidence = Pointer(passages).evidence(sentence.text) or passages[0]
+                premises = [" ".join(passage.shown for passage in passages), evidence.shown]
+                pairs += [(premise, sentence.text) for premise in premises]
         entailment = model.logits(pairs).softmax(1)[:, 0].view(-1, 2)
         scores.append(float(entailment.amax(1).min()) if pairs else 1.0)
     return scores

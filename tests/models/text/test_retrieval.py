@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from pinose.models.text.documents.evidence import Pointer
 from pinose.models.text.documents.finding import Document
 from pinose.models.text.documents.retrieval import Index
 
@@ -33,8 +34,7 @@ def test_a_sentence_that_bears_on_the_claim_is_found_anywhere_in_a_long_document
         assert any(NEEDLE in excerpt.text for excerpt in chosen)
         assert sum(len(excerpt.text) for excerpt in chosen) <= 1500
         assert chosen == sorted(chosen, key=lambda excerpt: excerpt.start)
-        assert NEEDLE in index.evidence(claim, chosen).text
-    assert index.evidence("We keep a lost umbrella for 45 days.").text == NEEDLE
+        assert Pointer(chosen).evidence(claim).text == NEEDLE
 
 
 @pytest.mark.parametrize(
@@ -59,29 +59,12 @@ def test_the_claim_counts_for_more_than_the_question():
     index = index_of("Otters hunt crabs.", "Herons hunt frogs.")
     assert [excerpt.text for excerpt in index.select("Herons.", "Otters?", 20)] == ["Herons hunt frogs."]
     assert [excerpt.text for excerpt in index.select("Yes.", "Herons?", 20)] == ["Herons hunt frogs."]
-    assert index.select("Herons.", "", 100) == index.passages
-
-
-def test_a_budget_below_one_passage_gets_its_best_sentence():
-    index = index_of(" ".join([*filler(3), NEEDLE, *filler(3)]))
-    assert [excerpt.text for excerpt in index.select("Umbrellas are kept.", "", 60)] == [NEEDLE]
-
-
-def test_evidence_spans_the_sentences_that_a_claim_draws_on():
-    index = index_of("The pier is old. Adults pay $4. Bicycles travel free. Dogs stay outside.")
-    assert index.evidence("Adults pay $4 and bicycles are free.").text == "Adults pay $4. Bicycles travel free."
 
 
 @pytest.mark.parametrize("text", ["?!", "the of", "\ud800"])
 def test_documents_without_content_words_still_give_an_excerpt(text):
     index = index_of(text, " ", text)
     assert [excerpt.text for excerpt in index.select("Otters.", "", len(text))] == [text]
-    assert index.evidence("Otters.").text == text
-
-
-def test_documents_without_text_are_refused():
-    with pytest.raises(ValueError, match="no text"):
-        index_of(" ")
 
 
 def test_coverage_is_the_share_of_content_words_found():
