@@ -35,17 +35,21 @@ class Part(Strict):
 
     @property
     def call(self) -> ToolCall | None:
-        return call_in(dict(self))
+        return call_in(self._fields)
 
     @property
     def result(self) -> ToolResult | None:
-        return result_in(dict(self))
+        return result_in(self._fields)
 
     @property
     def has_other_media(self) -> bool:
         if self.text is not None or self.type.startswith(_REASONING + _BOOKKEEPING):
             return False
         return result.has_other_media if (result := self.result) else self.call is None
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return {"type": self.type, **(self.model_extra or {})}
 
 
 class Message(Strict):

@@ -126,7 +126,7 @@ def test_a_probe_with_no_context_head_says_so(backbone):
     ("body", "cause"),
     [
         ({"context": ""}, "context is empty"),
-        ({"context": []}, "context is empty"),
+        ({"context": [""]}, "context is empty"),
         ({"context": [" ", "\n"]}, "context is empty"),
         ({"context": POLICY, "grounding": "off"}, "would not be read"),
         ({"grounding": "strict"}, "no documents were found"),

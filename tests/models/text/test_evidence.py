@@ -5,7 +5,9 @@ import pytest
 from pinose.models.engine.sources import Sources
 from pinose.models.text.documents.finding import Document
 
-TABLE = "| Parcel | Cost | Days |\n|---|---|---|\n| Standard | $4 | 5 |\n| Express | $9 | 2 |\n| Freight | $1,250.50 | 9 |"
+TABLE = (
+    "| Parcel | Cost | Days |\n|---|---|---|\n| Standard | $4 | 5 |\n| Express | $9 | 2 |\n| Freight | $1,250.50 | 9 |"
+)
 KILNS = [
     {"name": "Bertha", "fuel": "gas", "note": "Door sticks. Push hard.", "litres": 420},
     {"name": "Tiny", "fuel": "electric", "note": "Fine.", "litres": 60},
