@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -14,6 +15,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from pinose.offline.random_engine import sample_items
 
@@ -92,3 +96,22 @@ def running(*arguments: str, **variables: str) -> Iterator[Server]:
             yield Server(process, int(address[1]), time.perf_counter() - began)
         finally:
             process.terminate()
+
+
+def samples(server: Server, name: str) -> list[Sample]:
+    families = text_string_to_metric_families(server.ask(None, "/metrics").body)
+    return [sample for family in families for sample in family.samples if sample.name == f"pinose_{name}"]
+
+
+def metric(server: Server, name: str) -> float:
+    return sum(sample.value for sample in samples(server, name))
+
+
+def open_request(server: Server, path: str, item: Item) -> socket.socket:
+    """Sends a request and does not read its reply. Closing the socket abandons it."""
+    body = json.dumps(item).encode()
+    connection = socket.create_connection(("127.0.0.1", server.port))
+    connection.sendall(
+        f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body
+    )
+    return connection

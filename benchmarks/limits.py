@@ -1,30 +1,36 @@
-"""Whether a request's cost is bounded: turns, refusals and growth. It loads only the server that it starts.
+"""Whether a request's cost is bounded: turns, refusals, growth and workbooks. It loads only the server that it starts.
 
 Once that server is ready its memory is capped, so an allocation that runs away fails the run. Linux only.
 """
 
 import json
 import resource
+import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from enum import StrEnum
 from itertools import count
 from pathlib import Path
 from statistics import median
+from typing import Annotated
 
 import httpx
 import memray
 import typer
 
-from benchmarks.harness import Item, Server, running
-from benchmarks.soak import metric, open_request
+from benchmarks import workbooks
+from benchmarks.busy_streams import busy_streams
+from benchmarks.harness import Item, Server, metric, open_request, running
 from pinose import Detector
 from pinose.core.request import DEFAULT_PROBE
 from pinose.service.settings import Limits
 
 LIMITS = Limits()
+STREAMS = 100
 ONE_LINE = {"question": "Who wrote Moby-Dick?", "response": "Herman Melville."}
 USER = {"role": "user", "content": "Why?"}
 REFUSED: dict[str, Item] = {
@@ -42,28 +48,43 @@ REFUSED: dict[str, Item] = {
 _numbers = count(1000)
 
 
+class Part(StrEnum):
+    BATCHES = "batches"
+    STREAMS = "streams"
+    REFUSALS = "refusals"
+    GROWTH = "growth"
+    WORKBOOKS = "workbooks"
+
+
 def _prose(sentences: int) -> str:
     """New sentences each time, so that nothing comes from a cache."""
     return " ".join(f"Locker {next(_numbers)} holds the boots of the second team." for _ in range(sentences))
 
 
-def _turns(server: Server) -> dict[str, float]:
-    """Passes that a one-line request waits behind two full batches. It may count one that ended as it was sent."""
+def _wait_beside(server: Server, load: AbstractContextManager[None], items: int) -> dict[str, float]:
+    """Passes that a one-line request waits beside a load of so many items. It may count one before or after it."""
 
     def passes_and_milliseconds() -> tuple[float, float]:
         before = metric(server, "batch_size_count")
-        reply = server.ask({"response": _prose(1)})
+        reply = server.score({"response": _prose(1)})
         return metric(server, "batch_size_count") - before, reply.milliseconds
 
     own_passes, alone = passes_and_milliseconds()
+    passes_alone = metric(server, "batch_size_count")
+    with load:
+        while metric(server, "queue_depth") < items or metric(server, "batch_size_count") < passes_alone + 3:
+            time.sleep(0.05)
+        passes, milliseconds = zip(*(passes_and_milliseconds() for _ in range(5)), strict=True)
+    server.score(ONE_LINE)  # It comes after the load's last pass.
+    return {"alone, ms": alone, "beside them, median ms": median(milliseconds), "most passes": max(passes) - own_passes}
+
+
+@contextmanager
+def _two_full_batches(server: Server) -> Iterator[None]:
     size = LIMITS.max_batch_items - 1  # Two of these leave a place in the queue.
     batches = [{"items": [{"response": _prose(12)} for _ in range(size)]} for _ in range(2)]
     with open_request(server, "/detect/batch", batches[0]), open_request(server, "/detect/batch", batches[1]):
-        while metric(server, "queue_depth") <= size:
-            time.sleep(0.01)
-        passes, milliseconds = zip(*(passes_and_milliseconds() for _ in range(3)), strict=True)
-    server.ask(ONE_LINE)  # It comes after the batches' last pass.
-    return {"alone, ms": alone, "beside them, median ms": median(milliseconds), "most passes": max(passes) - own_passes}
+        yield
 
 
 def _refusal(server: Server, flag: str, body: Item) -> dict[str, float]:
@@ -123,20 +144,43 @@ def _growth(cost: Callable[[Item], float]) -> dict[str, str]:
     return figures
 
 
-def main(probe: str = DEFAULT_PROBE, headroom_gigabytes: float = 2) -> None:
+def _report(name: str, figures: object) -> None:
+    print(json.dumps({name: figures}, indent=2), flush=True)
+
+
+def _measure_server(probe: str, headroom_gigabytes: float, parts: set[Part]) -> None:
+    with socket.create_server(("127.0.0.1", 0), backlog=STREAMS) as upstream:
+        flags = ["--upstream", f"http://127.0.0.1:{upstream.getsockname()[1]}", "--on-flag", "annotate"]
+        with running("pinose", "serve", "--port", "0", "--probe", probe, *flags) as server:
+            cap = int((server.gigabytes("VmData") + headroom_gigabytes) * 1e9)
+            resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+            if Part.BATCHES in parts:
+                batches = _two_full_batches(server)
+                _report("one line and two full batches", _wait_beside(server, batches, LIMITS.max_batch_items))
+            if Part.STREAMS in parts:
+                streams = busy_streams(server, upstream, STREAMS)
+                _report(f"one line and {STREAMS} busy streams", _wait_beside(server, streams, STREAMS))
+            if Part.REFUSALS in parts:
+                _report("refusals", {flag: _refusal(server, flag, body) for flag, body in REFUSED.items()})
+            if Part.GROWTH in parts:
+                _report("ten times the input, ms", _growth(lambda item: server.score(item).milliseconds))
+            _report("ready afterwards", server.ask(None, "/readyz").status == 200)
+
+
+def main(
+    probe: str = DEFAULT_PROBE,
+    headroom_gigabytes: float = 2,
+    only: Annotated[list[Part] | None, typer.Option(help="Run this part. Repeat it for several.")] = None,
+) -> None:
     """The server may allocate `headroom_gigabytes` more than it has when it is ready."""
-    with running("pinose", "serve", "--port", "0", "--probe", probe) as server:
-        cap = int((server.gigabytes("VmData") + headroom_gigabytes) * 1e9)
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
-        figures = {
-            "one line and two full batches": _turns(server),
-            "refusals": {flag: _refusal(server, flag, body) for flag, body in REFUSED.items()},
-            "ten times the input, ms": _growth(lambda item: server.score(item).milliseconds),
-            "ready afterwards": server.ask(None, "/readyz").status == 200,
-        }
-    detector = Detector.load(probe, generate=False)
-    figures["ten times the input, MB"] = _growth(lambda item: _peak_megabytes(detector, item))
-    print(json.dumps(figures, indent=2))
+    parts = set(only or Part)
+    if parts - {Part.WORKBOOKS}:
+        _measure_server(probe, headroom_gigabytes, parts)
+    if Part.GROWTH in parts:
+        detector = Detector.load(probe, generate=False)
+        _report("ten times the input, MB", _growth(lambda item: _peak_megabytes(detector, item)))
+    if Part.WORKBOOKS in parts:
+        _report("workbooks", workbooks.measure())
 
 
 if __name__ == "__main__":

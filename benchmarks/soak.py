@@ -1,7 +1,6 @@
 """The server under too much load, and for a long time. It loads only the server that it starts, on loopback."""
 
 import json
-import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,38 +9,17 @@ from statistics import median
 
 import numpy as np
 import typer
-from prometheus_client.parser import text_string_to_metric_families
-from prometheus_client.samples import Sample
 
-from benchmarks.harness import Item, Server, real_items, running
+from benchmarks.harness import Item, Server, open_request, real_items, running, samples
 
 QUEUE = 32
 OVERLOAD_ROUNDS = 9
 
 
-def _samples(server: Server, name: str) -> list[Sample]:
-    families = text_string_to_metric_families(server.ask(None, "/metrics").body)
-    return [sample for family in families for sample in family.samples if sample.name == f"pinose_{name}"]
-
-
-def metric(server: Server, name: str) -> float:
-    return sum(sample.value for sample in _samples(server, name))
-
-
-def open_request(server: Server, path: str, item: Item) -> socket.socket:
-    """Sends a request and does not read its reply. Closing the socket abandons it."""
-    body = json.dumps(item).encode()
-    connection = socket.create_connection(("127.0.0.1", server.port))
-    connection.sendall(
-        f"POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body
-    )
-    return connection
-
-
 def _answered(server: Server) -> Counter[int]:
     """The server's own count of /detect's replies, by status."""
-    samples = [sample for sample in _samples(server, "requests_total") if sample.labels["route"] == "/detect"]
-    return Counter({int(sample.labels["status"]): int(sample.value) for sample in samples})
+    counts = [sample for sample in samples(server, "requests_total") if sample.labels["route"] == "/detect"]
+    return Counter({int(sample.labels["status"]): int(sample.value) for sample in counts})
 
 
 def _overload(server: Server, items: list[Item], seconds: float) -> dict[str, float]:
@@ -98,9 +76,44 @@ def _soak(server: Server, items: list[Item], requests: int) -> dict[str, object]
     }
 
 
-def main(probe: str = "smollm2-135m", requests: int = 10_000, overload_seconds: float = 6) -> None:
+def _mixed_item(number: int) -> Item:
+    """In turn a line, a long answer, an answer with documents, and a generation. No text comes twice."""
+    sentences = [f"Locker {number}-{shelf} holds the boots of team {shelf * 7}." for shelf in range(200)]
+    kinds: list[Item] = [
+        {"response": sentences[0]},
+        {"response": " ".join(sentences[:20])},
+        {"response": sentences[3], "context": " ".join(sentences[: 5 + number % 195])},
+        {"question": f"What is in locker {number}?", "max_tokens": 8},
+    ]
+    return kinds[number % len(kinds)]
+
+
+def _headroom(server: Server, requests: int) -> dict[str, object]:
+    """Resident memory under mixed requests, of which half are abandoned. It should rise, and then stay."""
+
+    def send(number: int) -> None:
+        if number % 8 < 4:
+            server.score(_mixed_item(number))
+        else:
+            with open_request(server, "/detect", _mixed_item(number)):
+                time.sleep(0.2)
+
+    before, rises = server.gigabytes(), []
+    with ThreadPoolExecutor(QUEUE // 2) as pool:
+        for quarter in np.array_split(range(requests), 4):
+            list(pool.map(send, quarter.tolist()))
+            rises.append(round((server.gigabytes() - before) * 1000))
+    return {"GB when ready": before, "MB more, after each quarter of the mixed requests": rises}
+
+
+def main(
+    probe: str = "smollm2-135m", requests: int = 10_000, overload_seconds: float = 6, mixed_requests: int = 4200
+) -> None:
+    """A part whose number is 0 is left out."""
     items = [item for item in real_items() if len(item["question"] + item["response"]) < 80]
     with running("pinose", "serve", "--port", "0", "--probe", probe, "--max-queue", str(QUEUE)) as server:
+        if mixed_requests:
+            print(json.dumps(_headroom(server, mixed_requests), indent=2), flush=True)
         if overload_seconds:
             print(json.dumps(_overload(server, items, overload_seconds), indent=2), flush=True)
         if requests:
