@@ -1,4 +1,4 @@
-"""Whether a text is clearly in another language than English."""
+"""Which language a text is in."""
 
 import re
 import unicodedata
@@ -13,7 +13,9 @@ SAMPLE_CHARACTERS = 1000
 FEWEST_WORDS = 4
 ENGLISH_SHARE = 0.1
 """A text with this share of English's own small words is English, and the identifier is never loaded."""
-ENGLISH_PROBABILITY = 0.02
+COMMON = ("en", "de", "fr", "es", "it", "pt")
+COMMON_ODDS = 0.02
+"""A common language is chosen over the likeliest if it is this likely by comparison: little Galician is met."""
 
 _ENGLISH = word_set("""
     about and are been but can could does from have his how it its not she should that the their there these they
@@ -30,26 +32,35 @@ def mostly_not_latin(text: str) -> bool:
     return latin < len(letters) / 2
 
 
-def is_foreign(text: str) -> bool:
-    """Judged on the prose at the text's start. A name, a symbol or a few words are never enough."""
+def language_of(text: str) -> str | None:
+    """The ISO 639 code of the prose at the text's start. None for a name, a symbol or a few words."""
     sentences = split_reply(text[:SAMPLE_CHARACTERS])
     sample = " ".join(sentence.text for sentence in sentences if not sentence.is_record)
+    words = _WORD.findall(sample)
     if mostly_not_latin(sample):
         wide_letters = sum(unicodedata.east_asian_width(letter) == "W" for letter in sample if letter.isalpha())
-        return len(sample.split()) >= 3 or wide_letters >= 6 or len(sample) >= 20
-    words = _WORD.findall(sample)
+        is_prose = len(sample.split()) >= 3 or wide_letters >= 6 or len(sample) >= 20
+        return _likeliest(sample, preferred=()) if is_prose else None
     common_words = [word for word in words if word.islower() and word not in _NAME_PARTICLES]
     # Titles and mottoes have no full stop. German gives every noun a capital, so few words need be without one.
     fewest_words = FEWEST_WORDS if ends_sentence(sample) else 2 * FEWEST_WORDS
     if len(words) < fewest_words or len(common_words) < len(words) / 8:
-        return False
-    if sum(word.lower() in _ENGLISH for word in words) >= ENGLISH_SHARE * len(words):
-        return False
-    if sum(map(dangles, common_words)) > len(common_words) / 2:  # English words around foreign names.
-        return False
-    ranking = _identifier().rank(" ".join(words))
-    (_, best), english = ranking[0], dict(ranking)["en"]
-    return bool(english < ENGLISH_PROBABILITY * best)
+        return None
+    has_english_words = sum(word.lower() in _ENGLISH for word in words) >= ENGLISH_SHARE * len(words)
+    if has_english_words or sum(map(dangles, common_words)) > len(common_words) / 2:  # They may join foreign names.
+        return "en"
+    return _likeliest(" ".join(words), preferred=COMMON)
+
+
+def is_foreign(text: str) -> bool:
+    """Whether it is clearly in another language than English."""
+    return language_of(text) not in (None, "en")
+
+
+def _likeliest(sample: str, preferred: tuple[str, ...]) -> str:
+    ranking: list[tuple[str, float]] = _identifier().rank(sample.encode(errors="replace"))
+    likely = [language for language, probability in ranking if probability >= COMMON_ODDS * ranking[0][1]]
+    return min(likely, key=lambda language: (language != "en" or not preferred, language not in preferred))
 
 
 @cache

@@ -1,20 +1,27 @@
 import pytest
 
-from pinose.models.text.language import is_foreign
+from pinose.models.text.language import is_foreign, language_of
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "language"),
     [
-        "Die Hauptstadt von Norwegen ist Oslo.",
-        "¿Cuál es el río más largo del mundo?",
-        "**Le fer** est un métal qui rouille à l'air.",
-        "Волга впадает в Каспийское море.",
-        "长江是中国最长的河流。",
+        ("Die Hauptstadt von Norwegen ist Oslo.", "de"),
+        ("¿Cuál es el río más largo del mundo?", "es"),
+        ("**Le fer** est un métal qui rouille à l'air.", "fr"),
+        ("Il ferro è un metallo che arrugginisce.", "it"),
+        ("A capital da Noruega é Oslo.", "pt"),
+        ("De hoofdstad van Noorwegen is niet erg groot.", "nl"),
+        ("Волга впадает в Каспийское море.", "ru"),
+        ("长江是中国最长的河流。", "zh"),
+        ("Sodium chloride dissolves in warm water.", "en"),
+        ("Ludwig Mies van der Rohe.", None),
+        ("Oui.", None),
     ],
 )
-def test_a_sentence_in_another_language_is_foreign(text):
-    assert is_foreign(text)
+def test_the_language_of_a_sentence_is_named(text, language):
+    assert language_of(text) == language
+    assert is_foreign(text) == (language not in ("en", None))
 
 
 @pytest.mark.parametrize(
