@@ -27,7 +27,7 @@ def question_of(
     for index in turns:
         message = history[index]
         text = message.text.strip()
-        asked = split_question(text)[0] if without_documents and message.role == "user" else text
+        asked = split_question(text)[0] if without_documents and message.is_users_turn else text
         if index == turns[-1]:
             lines[index], is_whole = asked, True
         else:
@@ -44,13 +44,14 @@ def question_of(
 
 def _turns_to_read(history: Sequence[Message]) -> list[int]:
     """The last user turn's number, after those of the user and assistant turns that it follows up on."""
-    asked = [index for index, message in enumerate(history) if message.role == "user"][-MOST_EXCHANGES:]
+    asked = [index for index, message in enumerate(history) if message.is_users_turn][-MOST_EXCHANGES:]
     if not asked:
         return []
     first = len(asked) - 1
     while first > 0 and _follows_up(history[asked[first]].text):
         first -= 1
-    return [index for index in range(asked[first], asked[-1] + 1) if history[index].role in ("user", "assistant")]
+    numbers = range(asked[first], asked[-1] + 1)
+    return [index for index in numbers if history[index].is_users_turn or history[index].role == "assistant"]
 
 
 def _follows_up(turn: str) -> bool:

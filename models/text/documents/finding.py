@@ -8,7 +8,7 @@ from contextlib import suppress
 from pinose.core.messages import Message, Role
 from pinose.core.request import DetectRequest
 from pinose.core.tools import ToolCall
-from pinose.models.text.conversation.instructions import prompt_sentences, states_fact, trimmed
+from pinose.models.text.conversation.instructions import has_facts, trimmed
 from pinose.models.text.conversation.pasted import split_question
 from pinose.models.text.documents.document import Document
 
@@ -51,7 +51,7 @@ def _written(history: Sequence[Message], trusted: Collection[Role]) -> Iterator[
 
 def _whole_if_it_states_facts(text: str) -> list[tuple[int, int]]:
     whole = trimmed(text, 0, len(text))
-    return [whole] if whole and any(states_fact(text[start:end]) for start, end in prompt_sentences(text)) else []
+    return [whole] if whole and has_facts(text) else []
 
 
 def _tool_results(messages: Sequence[Message]) -> Iterator[Document]:

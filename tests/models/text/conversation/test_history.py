@@ -26,6 +26,13 @@ def chat(*turns):
         "Thanks! Where can I see it?",
         "Is that true?",
         "How old is the second one?",
+        "Are you sure?",
+        "Bist du sicher?",
+        "Wann wurde sie geboren?",
+        "Où est-il né ?",
+        "¿Cuándo nació?",
+        "E la Spagna?",
+        "Qual é a capital dele?",
     ],
 )
 def test_a_follow_up_takes_history(question):
@@ -49,6 +56,10 @@ def test_a_follow_up_takes_history(question):
         "If I drop a magnet, will it weaken?",
         "Who won the league this year?",
         "Who directed Some Like It Hot?",
+        "Define entropy.",
+        "Wie hoch ist die Zugspitze?",
+        "Quand Molière est-il né ?",
+        "Qual è il fiume più lungo?",
         f"Summarise this: {NOTES} {NOTES}",
     ],
 )
@@ -61,6 +72,11 @@ def test_a_question_that_stands_alone_takes_none(question):
 def test_an_earlier_reply_is_read_without_its_reasoning_or_markup():
     history = chat(("user", "Who?"), ("assistant", f"<think>{'Hmm. ' * 500}</think>**Ada** [1]."), ("user", "Why?"))
     assert question_of(history) == ("Who?\nAda.\nWhy?", [])
+
+
+def test_a_turn_that_only_carries_a_tools_result_is_not_the_question():
+    result = [{"type": "tool_result", "tool_use_id": "1", "content": "9 degrees"}]
+    assert question_of(chat(("user", "How cold is Oslo?"), ("user", result)))[0] == "How cold is Oslo?"
 
 
 def test_messages_read_as_documents_are_not_reported_as_left_out():
