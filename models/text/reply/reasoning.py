@@ -7,10 +7,8 @@ from pinose.models.text.reply.code import is_code
 Span = tuple[int, int]
 
 _NAMES = "think|thinking|reasoning"
-_TAG_OR_CODE = re.compile(
-    rf"<(?P<closes>/)?(?P<name>{_NAMES})(?: [^<>\n]{{0,80}})?>|(?P<fence>`{{3,}}|~{{3,}})|`[^`\n]{{1,200}}`",
-    re.IGNORECASE,
-)
+REASONING_TAG = re.compile(rf"<(?P<closes>/)?(?P<name>{_NAMES})(?: [^<>\n]{{0,80}})?>", re.IGNORECASE)
+_TAG_OR_CODE = re.compile(rf"{REASONING_TAG.pattern}|(?P<fence>`{{3,}}|~{{3,}})|`[^`\n]{{1,200}}`", re.IGNORECASE)
 _CLOSING_TAGS = {name: re.compile(rf"</{name} ?>", re.IGNORECASE) for name in _NAMES.split("|")}
 _FENCE = re.compile(r"^[ \t]*(```|~~~)([^`\n]*)$(.*?)(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
 _MID_SENTENCE = re.compile(r"(?<=[\w,] )|(?<=[\"'(\u201c])")

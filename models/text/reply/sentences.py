@@ -38,24 +38,25 @@ class Sentence:
         return (min(places)[0], max(last for _, last in places)) if places else (self.start, self.end)
 
 
-def split_reply(text: str) -> list[Sentence]:
-    """The sentences of a reply, in order and never overlapping."""
+def split_reply(text: str, earlier: LeadIns | None = None) -> list[Sentence]:
+    """The sentences of a reply, in order and never overlapping. `earlier` has read what came before the text."""
     reasoning = find_reasoning(text)
     visible, offsets = without_reasoning(text, reasoning)
-    return _with_reasoning(_sentences_of(list(find_pieces(visible)), offsets), reasoning)
+    return _with_reasoning(_sentences_of(list(find_pieces(visible)), offsets, earlier or LeadIns()), reasoning)
 
 
-def closed_sentences(text: str) -> list[Sentence]:
+def closed_sentences(text: str, earlier: LeadIns | None = None, start: int = 0) -> list[Sentence]:
     """The first sentences of a reply that is still being written: those that no more text will change.
 
     The exception is a closing reasoning tag with no opening one, which turns all before it into reasoning.
+    If the text is only the reply from `start` on, it must hold no reasoning.
     """
     text = text.removesuffix("\r")  # Half of a line ending.
     reasoning = find_reasoning(text)
     visible, offsets = without_reasoning(text, reasoning)
     settled = visible[: settled_length(visible)]
     pieces = list(find_pieces(settled))
-    sentences = _sentences_of(pieces, offsets)
+    sentences = _sentences_of(pieces, [start + offset for offset in offsets], earlier or LeadIns())
     if pieces and not is_finished(pieces[-1], settled):
         sentences.pop()
     if not sentences:
@@ -63,19 +64,24 @@ def closed_sentences(text: str) -> list[Sentence]:
     return _with_reasoning(sentences, [span for span in reasoning if span[1] <= sentences[-1].end])
 
 
-def _sentences_of(pieces: list[Piece], offsets: list[int]) -> list[Sentence]:
-    lead_ins, sentences = LeadIns(), []
+def _sentences_of(pieces: list[Piece], offsets: list[int], lead_ins: LeadIns) -> list[Sentence]:
+    def in_reply(start: int, end: int) -> Span:
+        return offsets[start], offsets[end - 1] + 1
+
+    sentences = []
     for piece in pieces:
         lead_in = lead_ins.read(piece)
         reason = _skip_reason(piece, may_be_answer=len(pieces) == 1 or bool(lead_in))
-        start, end = offsets[piece.start], offsets[piece.end - 1] + 1
-        places = tuple(
-            (offsets[first], offsets[last - 1] + 1) if first < last else None for _, first, last, _ in piece.glyphs
+        sentence = Sentence(
+            *in_reply(piece.start, piece.end),
+            text=piece.text,
+            lead_in="" if reason else lead_in,
+            skip_reason=reason,
+            is_record=piece.form in RECORDS,
+            is_header=piece.form == "header",
+            places=tuple(in_reply(glyph.start, glyph.end) if glyph.end else None for glyph in piece.glyphs),
         )
-        is_record, is_header = piece.form in RECORDS, piece.form == "header"
-        sentences.append(
-            Sentence(start, end, piece.text, "" if reason else lead_in, reason, is_record, is_header, places)
-        )
+        sentences.append(sentence)
     return sentences
 
 
