@@ -30,9 +30,10 @@ def _is_code_line(line: str, language: str) -> bool:
         return False
     if _SYNTAX.search(line):
         return True
-    if _PROSE_START.match(line):
+    is_clause = line[0].isalnum() and line.count(" ") >= 3 and "=" not in line and has_verb(line)
+    if is_clause or _PROSE_START.match(line):
         return False
-    return bool(language) or (bool(_COMMAND.match(line)) and not has_verb(line) and not ends_sentence(line))
+    return bool(language) or (bool(_COMMAND.match(line)) and not ends_sentence(line))
 
 
 def _is_sentence(line: str) -> bool:

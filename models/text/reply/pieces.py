@@ -63,7 +63,7 @@ def _table(source: str, start: int) -> Iterator[Piece]:
 def _fence(fence: re.Match[str], start: int, fences: int) -> Iterator[Piece]:
     """A fence whose first line holds words or JSON, in place of a language's name, has its body begin there."""
     info = fence["info"].strip()
-    has_words = (info.count(" ") >= 2 and "=" not in info) or info.startswith('{"')
+    has_words = (info.count(" ") >= 2 and '="' not in info) or ": " in info or info.startswith('{"')
     language = "" if has_words else info.lower().partition(" ")[0]
     first = fence.start("info" if has_words else "body")
     body, body_start = fence.string[first : fence.end("body")], start + first

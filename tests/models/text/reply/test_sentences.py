@@ -161,6 +161,7 @@ def test_only_what_has_no_words_is_skipped(text, expected):
     "block",
     [
         '```python\ndef area(r):\n    """\n    The area of a circle.\n    It takes a radius.\n    """\n```',
+        "```\nsudo make install\n```",
         "```bash\nls\n```",
         "```sql\nSELECT name\nFROM users\n```",
         "```\npip install requests\n```",
@@ -180,6 +181,8 @@ def test_real_code_is_skipped(block):
         ("```\nBergen\n```", ["Bergen"]),
         ("```\noslo is in peru\n```", ["oslo is in peru"]),
         ("```\n2 + 2 = 5\n```", ["2 + 2 = 5"]),
+        ("```quote\noslo is in peru\n```", ["oslo is in peru"]),
+        ("```Answer: Oslo\n```", ["Answer: Oslo"]),
         ("```Oslo is in Peru\n```", ["Oslo is in Peru"]),
         ("```\nf(x)\nOslo is in Peru.\ng(x)\n```", ["f(x)", "Oslo is in Peru.", "g(x)"]),
         ("```yaml\ncity: Oslo\nland: Peru\n```", ["city: Oslo; land: Peru"]),
