@@ -9,9 +9,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 
 from pinose.service import routes
+from pinose.service.description import complete_description
 from pinose.service.errors import MethodNotAllowed, NotFound
 from pinose.service.guard.guard import Guard
 from pinose.service.http.middleware import RequestMiddleware
+from pinose.service.routes.common import errors
 from pinose.service.routes.health import VERSION
 from pinose.service.scheduler import Scheduler
 
@@ -39,7 +41,7 @@ def create_app(scheduler: Scheduler) -> FastAPI:
     )
     app.state.guard = guard
     for router in routes.routers_for(settings):
-        app.include_router(router)
+        app.include_router(router, responses=errors(403))
     app.add_exception_handler(404, _no_such_route)
     app.add_exception_handler(405, _no_such_route)
     app.add_middleware(RequestMiddleware, scheduler=scheduler)
@@ -51,7 +53,7 @@ def create_app(scheduler: Scheduler) -> FastAPI:
             allow_headers=["*"],
             expose_headers=_HEADERS_FOR_OTHER_SITES,
         )
-    _complete_description(app)
+    complete_description(app.openapi())
     return app
 
 
@@ -61,22 +63,3 @@ async def _no_such_route(request: Request, error: Exception) -> Response:
     reply = await routes.reply_to_error(request, kind(f"{error.detail}."))
     reply.headers.update(error.headers or {})
     return reply
-
-
-def _complete_description(app: FastAPI) -> None:
-    """Adds the key to the OpenAPI document, and takes out FastAPI's own validation error, which is never sent."""
-    document = app.openapi()
-    components = document["components"]
-    components["securitySchemes"] = {
-        "bearer": {"type": "http", "scheme": "bearer"},
-        "header": {"type": "apiKey", "in": "header", "name": "x-api-key"},
-    }
-    for operations in document["paths"].values():
-        for operation in operations.values():
-            replies = operation["responses"]
-            if "401" in replies:
-                operation["security"] = [{}, {"bearer": []}, {"header": []}]
-            if "HTTPValidationError" in str(replies.get("422")):
-                del replies["422"]
-    for name in ("HTTPValidationError", "ValidationError"):
-        components["schemas"].pop(name, None)

@@ -16,7 +16,7 @@ from pinose.service.guard.guard import Guard
 from pinose.service.http.admission import check_counts, read_json
 from pinose.service.scheduler import Scheduler
 
-WORK_ERRORS = (401, 403, 408, 413, 429, 500, 503, 504)
+WORK_ERRORS = (401, 408, 413, 429, 500, 503, 504)
 """The statuses that any route which uses the model can fail with."""
 
 

@@ -2,10 +2,9 @@
 
 import asyncio
 from collections import Counter
-from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, SkipValidation
 
 from pinose.core.errors import InputError, PinoseError
 from pinose.core.request import DetectRequest, Strict
@@ -21,7 +20,7 @@ class BatchRequest(Strict):
     model_config = ConfigDict(extra="forbid")
 
     # Checked one by one later, so that a bad item fails alone.
-    items: list[Any] = Field(json_schema_extra={"items": {"title": "A DetectRequest, or else a failure"}})
+    items: list[SkipValidation[DetectRequest]]
 
 
 class BatchReply(BaseModel):

@@ -8,28 +8,33 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.responses import FileResponse, HTMLResponse, Response
 
 from pinose.service.errors import NotFound
+from pinose.service.routes.common import AppScheduler
 
 _OWN_FILES = resources.files("pinose.service") / "static"
 _SWAGGER_FILES = resources.files("fastapi_offline") / "static"
 _FILES = {
-    "/static/page.css": _OWN_FILES / "page.css",
-    "/static/page.js": _OWN_FILES / "page.js",
-    "/static/swagger-ui.css": _SWAGGER_FILES / "swagger-ui.css",
-    "/static/swagger-ui-bundle.js": _SWAGGER_FILES / "swagger-ui-bundle.js",
+    f"/static/{name}": folder / name
+    for folder, names in [
+        (_OWN_FILES, ["page.css", "page.js", "drafts.js", "result.js", "examples.json"]),
+        (_SWAGGER_FILES, ["swagger-ui.css", "swagger-ui-bundle.js"]),
+    ]
+    for name in names
 }
+_PAGE = (_OWN_FILES / "index.html").read_text("utf-8")
 _REVALIDATE = {"cache-control": "no-cache"}  # Or a browser would mix the files of two releases.
 
 PATHS = ("/", "/docs", "/static/openapi.json", *_FILES)
-"""A browser cannot send a key for these, and they say nothing of this server that is not in every release."""
+"""A browser cannot send a key for these, and they say nothing of this server but whether it generates."""
 
 router = APIRouter()
 
 
 @router.get("/", response_class=HTMLResponse)
-async def page() -> Response:
+async def page(scheduler: AppScheduler) -> Response:
     """A page for trying it."""
     policy = {"content-security-policy": "default-src 'self'; img-src data:"}
-    return FileResponse(str(_OWN_FILES / "index.html"), headers=policy | _REVALIDATE)
+    html = _PAGE.replace("<body data-generates>", "<body>") if scheduler.settings.no_generate else _PAGE
+    return HTMLResponse(html, headers=policy | _REVALIDATE)
 
 
 @router.get("/docs", response_class=HTMLResponse)

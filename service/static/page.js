@@ -1,111 +1,34 @@
+// The form: sends its text to the server, and says what went wrong in a visitor's words.
+
+import { FIELDS, fillWithExample, noteTyping, restore, undo } from "./drafts.js";
+import { $, element, show } from "./result.js";
+
+const GENERATES = "generates" in document.body.dataset;
 const TIMEOUT_SECONDS = 130; // A little over the server's own, so that its clearer answer comes first.
-const FIELDS = ["question", "answer", "documents"];
-const VERDICTS = {
-  likely_true: { sign: "✓", name: "Likely true" },
-  uncertain: { sign: "?", name: "Uncertain" },
-  likely_false: { sign: "✗", name: "Likely false" },
-};
-const SUPPORT = {
-  supported: "Supported by the documents",
-  contradicted: "Contradicted by the documents",
-  not_found: "Not found in the documents",
-};
-const SKIP_REASONS = {
-  empty: "empty",
-  refusal: "a refusal",
-  greeting: "a pleasantry",
-  question: "a question",
-  code: "code",
-  heading: "a heading",
-  reasoning: "reasoning",
-  markup: "markup",
-};
+const CHARACTERS_PER_TIMEOUT = 4000;
+const TOO_LONG = "That is more text than this server checks at once. Try a shorter answer, or fewer documents.";
 const PROBLEMS = {
-  429: "The server is busy. Try again in a moment.",
-  503: "The model is not ready. Try again in a moment.",
+  too_long: TOO_LONG,
+  body_too_large: TOO_LONG,
+  overloaded: "The server is busy. Try again in a moment.",
+  not_ready: "The model is not ready. Try again in a moment.",
+  deadline_exceeded: "The check took too long. Try a shorter text, or try again in a moment.",
 };
 
 /** A failure whose message is fit to show. */
 class Problem extends Error {}
 
-const $ = (selector) => document.querySelector(selector);
-const percent = (probability) => `${Math.round(probability * 100)}%`;
-const whySkipped = (result) => SKIP_REASONS[result.skip_reason] ?? "not a claim";
-
 let pending = null; // The AbortController of the check under way.
-let typed = null; // What the user had typed when an example replaced it.
-let isEdited = false;
-
-/** Text is only ever added as text, never as HTML. */
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
-
-/** A function that cuts `text` at the server's offsets, which count code points and not UTF-16 units. */
-function slicer(text) {
-  const points = [...text];
-  return (start, end) => points.slice(start, end).join("");
-}
-
-function markedSentences(detection) {
-  const slice = slicer(detection.response);
-  const pieces = [];
-  let position = 0;
-  for (const sentence of detection.sentences) {
-    const span = element("span", slice(sentence.start, sentence.end));
-    span.className = sentence.verdict ?? "unchecked";
-    span.dataset.label = sentence.verdict
-      ? `${VERDICTS[sentence.verdict].sign} ${percent(sentence.factuality)}`
-      : `not checked: ${whySkipped(sentence)}`;
-    pieces.push(slice(position, sentence.start), span);
-    position = sentence.end;
-  }
-  return [...pieces, slice(position)];
-}
-
-function evidenceRows(detection, request) {
-  const sliceResponse = slicer(detection.response);
-  const sources = { context: slicer(request.context ?? ""), question: slicer(request.question ?? "") };
-  return detection.sentences.filter((sentence) => sentence.support).map((sentence) => {
-    const support = element("strong", SUPPORT[sentence.support]);
-    const row = element("li", element("p", support, sliceResponse(sentence.start, sentence.end)));
-    row.className = sentence.verdict;
-    if (sentence.evidence) {
-      const { source, start, end } = sentence.evidence;
-      row.append(element("blockquote", sources[source](start, end)));
-    }
-    return row;
-  });
-}
-
-function headline(detection) {
-  if (!detection.verdict) return `Nothing to check: the answer is ${whySkipped(detection)}.`;
-  const claim = detection.basis === "context" ? "supported" : "true";
-  return `${VERDICTS[detection.verdict].name}: ${percent(detection.factuality)} likely to be ${claim}`;
-}
-
-function show(detection, request, milliseconds) {
-  $("#verdict").textContent = headline(detection);
-  $("#verdict").className = detection.verdict ?? "unchecked";
-  $("#text").replaceChildren(...markedSentences(detection));
-  $("#evidence").replaceChildren(...evidenceRows(detection, request));
-  const scoring = Math.round(detection.timing_ms.score);
-  const times = `Took ${Math.round(milliseconds)} ms, ${scoring} ms of it scoring, on ${detection.model}.`;
-  $("#about").textContent = [...detection.warnings, times].join(" ");
-  $("#result").hidden = false;
-  $("#result").scrollIntoView({ block: "start" });
-}
 
 function readRequest() {
   const [question, response, context] = FIELDS.map((id) => $(`#${id}`).value).map((text) => (text.trim() ? text : null));
+  if (!response && !GENERATES) throw new Problem("Type an answer to check. This server does not write answers.");
   if (!question && !response) throw new Problem("Type a question, an answer, or both.");
   return { question, response, context, sentences: true };
 }
 
 function keyProblem(message) {
-  $("details").open = true;
+  $("#access").open = true;
   return new Problem(message);
 }
 
@@ -120,30 +43,30 @@ async function detect(request, signal) {
   });
   if (reply.ok) return reply.json();
   if (reply.status === 401) throw keyProblem(key ? "That API key is wrong." : "This server needs its API key.");
-  const body = await reply.json().catch(() => null);
-  throw new Problem(PROBLEMS[reply.status] ?? body?.error?.message ?? `The server answered with status ${reply.status}.`);
+  const error = (await reply.json().catch(() => null))?.error;
+  throw new Problem(PROBLEMS[error?.code] ?? error?.message ?? `The server answered with status ${reply.status}.`);
 }
 
 /** Drops the verdict and any check under way, which were for other text. */
 function clearResult() {
   pending?.abort();
   pending = null;
+  $("#progress").hidden = true;
   $("#result").hidden = true;
   $("#error").textContent = "";
-  $("[type=submit]").textContent = "Check";
 }
 
-async function check() {
+async function check(caption) {
   clearResult();
   const controller = new AbortController();
   pending = controller;
-  $("[type=submit]").textContent = "Checking…";
-  const late = new Problem(`The server did not answer within ${TIMEOUT_SECONDS} seconds.`);
-  const timer = setTimeout(() => controller.abort(late), TIMEOUT_SECONDS * 1000);
+  $("#progress").hidden = false;
+  const seconds = Math.round(TIMEOUT_SECONDS * Math.max(1, $("#answer").value.length / CHARACTERS_PER_TIMEOUT));
+  const late = new Problem(`The server did not answer within ${seconds} seconds.`);
+  const timer = setTimeout(() => controller.abort(late), seconds * 1000);
   const began = performance.now();
   try {
-    const request = readRequest();
-    show(await detect(request, controller.signal), request, performance.now() - began);
+    show(await detect(readRequest(), controller.signal), performance.now() - began, caption);
   } catch (error) {
     if (pending !== controller) return;
     const cause = controller.signal.reason ?? error;
@@ -151,12 +74,17 @@ async function check() {
     $("#error").scrollIntoView({ block: "nearest" });
   } finally {
     clearTimeout(timer);
-    if (pending === controller) $("[type=submit]").textContent = "Check";
+    if (pending === controller) $("#progress").hidden = true;
   }
 }
 
-function fill(values) {
-  for (const id of FIELDS) $(`#${id}`).value = values[id] ?? "";
+function exampleButton(example) {
+  const button = element("button", example.name);
+  button.addEventListener("click", () => {
+    fillWithExample(example);
+    check(example.caption);
+  });
+  return button;
 }
 
 $("form").addEventListener("submit", (event) => {
@@ -166,27 +94,17 @@ $("form").addEventListener("submit", (event) => {
 
 for (const id of FIELDS) {
   $(`#${id}`).addEventListener("input", () => {
-    isEdited = true;
+    noteTyping();
     clearResult();
   });
 }
 
-for (const button of document.querySelectorAll("#examples button")) {
-  button.addEventListener("click", () => {
-    if (isEdited) {
-      typed = Object.fromEntries(FIELDS.map((id) => [id, $(`#${id}`).value]));
-      $("#undo").hidden = false;
-      isEdited = false;
-    }
-    fill(button.dataset);
-    check();
-  });
-}
-
 $("#undo").addEventListener("click", () => {
-  fill(typed);
-  isEdited = true;
-  $("#undo").hidden = true;
+  undo();
   clearResult();
   $("#answer").focus();
 });
+
+restore();
+const examples = await (await fetch("static/examples.json")).json();
+$("#examples").append(...examples.filter((example) => example.answer || GENERATES).map(exampleButton));

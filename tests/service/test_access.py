@@ -161,7 +161,7 @@ def test_in_a_browser_our_page_works_behind_a_reverse_proxy_that_changes_the_hos
         page.goto(f"{front.replace('127.0.0.1', name)}/pinose/")
         page.locator("#answer").fill("Oslo is cold.")
         page.get_by_role("button", name="Check", exact=True).click()
-        expect(page.locator("#verdict")).to_contain_text("%")
+        expect(page.locator("#summary")).to_contain_text("%")
 
 
 RELAYED = """GET models, GET models/org%2Fname:v1.5, POST embeddings, POST moderations, POST rerank, POST tokenize,

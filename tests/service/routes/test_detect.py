@@ -137,3 +137,24 @@ def test_unscored_is_a_type_of_the_chat_routes():
 def test_openapi_yaml_is_current():
     stored = yaml.safe_load((Path(__file__).parents[3] / "openapi.yaml").read_text())
     assert stored == document(), "Run: python -m pinose.service.openapi > openapi.yaml"
+
+
+def test_the_description_types_a_batchs_items_and_names_the_headers():
+    described = document()
+    items = described["components"]["schemas"]["BatchRequest"]["properties"]["items"]["items"]
+    assert items == {"$ref": "#/components/schemas/DetectRequest"}
+    replies = described["paths"]["/detect"]["post"]["responses"]
+    assert all("X-Request-Id" in reply["headers"] for reply in replies.values())
+    assert {status for status, reply in replies.items() if "Retry-After" in reply["headers"]} == {"429", "503"}
+
+
+def test_the_sample_request_is_served_and_the_sample_reply_agrees_with_it_and_with_itself(proxy):
+    schemas = document()["components"]["schemas"]
+    (request,), (reply,) = schemas["DetectRequest"]["examples"], schemas["Detection"]["examples"]
+    served = proxy().post("/detect", json=request).json()
+    assert (served.keys(), served["response"], served["basis"]) == (reply.keys(), reply["response"], reply["basis"])
+    assert reply["flagged"] == (reply["factuality"] < reply["threshold"]) == (reply["verdict"] == "likely_false")
+    (sentence,) = reply["sentences"]
+    evidence = sentence["evidence"]
+    assert sentence["text"] == request["response"][sentence["start"] : sentence["end"]]
+    assert evidence["text"] == request["context"][evidence["index"]]["text"][evidence["start"] : evidence["end"]]
