@@ -1,5 +1,6 @@
 # For a GPU:  docker build -t pinose .
 # For a CPU:  docker build -t pinose --build-arg DEVICE=cpu .
+# It listens on every address, so it starts only with PINOSE_API_KEY, or with PINOSE_NO_API_KEY=1.
 FROM python:3.12-slim AS build
 
 ARG DEVICE=gpu
@@ -31,7 +32,10 @@ USER 1000
 VOLUME /models
 EXPOSE 8000
 # The first start downloads the model. Failures in the start period do not count.
+# http.client, unlike urllib, ignores HTTP_PROXY.
 HEALTHCHECK --start-period=15m --interval=15s --timeout=5s \
-    CMD python -c "import os, urllib.request as web; web.urlopen('http://127.0.0.1:%s/readyz' % os.environ['PINOSE_PORT'])"
+    CMD python -c "import http.client, os, sys; \
+server = http.client.HTTPConnection('127.0.0.1', int(os.environ['PINOSE_PORT'])); \
+server.request('GET', '/readyz'); sys.exit(server.getresponse().status != 200)"
 ENTRYPOINT ["pinose"]
 CMD ["serve"]

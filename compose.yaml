@@ -4,10 +4,12 @@ services:
   pinose:
     build: {context: ., args: {DEVICE: cpu}}
     environment:
-      - PINOSE_API_KEY
+      - PINOSE_API_KEY=${PINOSE_API_KEY:?Set it to the key that callers must send}
       - PINOSE_PROBE
       - PINOSE_UPSTREAM
       - PINOSE_UPSTREAM_API_KEY
+      - PINOSE_RELAY_ROUTE
+      - PINOSE_CORS_ORIGIN
       - PINOSE_THRESHOLD
       - PINOSE_ON_FLAG
       - PINOSE_ON_ERROR
@@ -23,6 +25,8 @@ services:
       - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
   grafana:
     image: grafana/grafana:12.1.0
+    environment:
+      - GF_ANALYTICS_REPORTING_ENABLED=false
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - ./deploy/grafana/datasource.yml:/etc/grafana/provisioning/datasources/pinose.yml:ro

@@ -93,7 +93,7 @@ def _headroom(server: Server, requests: int) -> dict[str, object]:
 
     def send(number: int) -> None:
         if number % 8 < 4:
-            server.score(_mixed_item(number))
+            server.ask(_mixed_item(number))
         else:
             with open_request(server, "/detect", _mixed_item(number)):
                 time.sleep(0.2)

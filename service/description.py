@@ -34,6 +34,7 @@ def complete_description(document: dict[str, Any]) -> None:
         name: {"description": text, "schema": {"type": "string"}} for name, text in _HEADERS.items()
     }
     schemas = components["schemas"]
+    schemas["BatchRequest"]["properties"]["items"]["items"] = {"$ref": "#/components/schemas/DetectRequest"}
     schemas["DetectRequest"]["examples"] = [_SAMPLE_REQUEST]
     schemas["Detection"]["examples"] = [_sample_reply().model_dump()]
     for name in ("HTTPValidationError", "ValidationError"):

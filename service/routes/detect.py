@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter
+from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, SkipValidation
+from pydantic import BaseModel, ConfigDict
 
 from pinose.core.errors import InputError, PinoseError
 from pinose.core.request import DetectRequest, Strict
@@ -20,7 +21,7 @@ class BatchRequest(Strict):
     model_config = ConfigDict(extra="forbid")
 
     # Checked one by one later, so that a bad item fails alone.
-    items: list[SkipValidation[DetectRequest]]
+    items: list[Any]
 
 
 class BatchReply(BaseModel):

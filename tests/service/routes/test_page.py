@@ -174,6 +174,11 @@ def test_a_server_that_never_answers_is_given_up(page, gate):
 def test_the_reference_opens_from_its_link_with_no_key(page):
     page.get_by_role("link", name="API reference").click()
     expect(page.locator('[data-path="/detect/batch"]')).to_be_visible()
-    page.locator('[data-path="/detect"]').click()
-    expect(page.locator(".opblock.is-open .body-param__example")).to_contain_text('"context"')
-    expect(page.locator(".opblock.is-open .response .example").first).to_contain_text('"support": "contradicted"')
+
+
+def test_the_reference_shows_a_request_with_context_and_its_reply(browser, server):
+    with browser.new_page() as page:
+        page.goto(f"{url_of(server)}/docs")
+        page.locator('[data-path="/detect"]').click()
+        expect(page.locator(".is-open .body-param__example")).to_contain_text('"context"')
+        expect(page.locator(".is-open .response .example").first).to_contain_text('"support": "contradicted"')
