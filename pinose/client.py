@@ -18,6 +18,8 @@ from pinose.core.retries import client_settings, policy
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 BATCH_ITEMS = 32
+TIMEOUT_SECONDS, CHARACTERS_PER_TIMEOUT = 130, 4000
+"""A little over the time that a server gives by default, so that its clearer answer comes first."""
 
 _Reply = TypeVar("_Reply", bound=BaseModel)
 
@@ -36,6 +38,12 @@ class _Batch(BaseModel):
 
 def _retry(retries: int) -> Retry:
     return policy(retries, statuses=(429, 503), errors=(httpx.ConnectError,))
+
+
+def _seconds_for(path: str, body: Mapping[str, Any]) -> float:
+    items = body["items"] if path == "/detect/batch" else [body]
+    longest = max(len(str(item.get("response") or item.get("messages"))) for item in items)
+    return TIMEOUT_SECONDS * max(1, longest / CHARACTERS_PER_TIMEOUT)
 
 
 def _document_as_json(value: object) -> dict[str, Any]:
@@ -87,12 +95,16 @@ def _as_service_error() -> Iterator[None]:
 
 
 class Client:
-    """Tries again up to `retries` times on 429, 503 and a refused connection. `timeout` is for each try."""
+    """Tries again up to `retries` times on 429, 503 and a refused connection.
+
+    `timeout` is for each try. By default it is 130 seconds, and more for a long answer.
+    """
 
     def __init__(
-        self, url: str = DEFAULT_URL, *, api_key: str | None = None, timeout: float = 130, retries: int = 3
+        self, url: str = DEFAULT_URL, *, api_key: str | None = None, timeout: float | None = None, retries: int = 3
     ) -> None:
-        self._http = httpx.Client(**client_settings(url, api_key, timeout, _retry(retries)))
+        self._http = httpx.Client(**client_settings(url, api_key, TIMEOUT_SECONDS, _retry(retries)))
+        self._timeout = timeout
 
     def detect(self, question: str | None = None, response: str | None = None, **options: Unpack[Options]) -> Detection:
         """As `Detector.detect`. Raises `ServiceError`."""
@@ -111,9 +123,10 @@ class Client:
         half = len(items) // 2
         return self._detect_part(items[:half]) + self._detect_part(items[half:])
 
-    def _post(self, path: str, body: object) -> httpx.Response:
+    def _post(self, path: str, body: Mapping[str, Any]) -> httpx.Response:
+        seconds = _seconds_for(path, body) if self._timeout is None else self._timeout
         with _as_service_error():
-            return self._http.post(path, content=_encode(body))
+            return self._http.post(path, content=_encode(body), timeout=seconds)
 
     def close(self) -> None:
         self._http.close()
@@ -129,10 +142,11 @@ class AsyncClient:
     """`Client`, for asyncio."""
 
     def __init__(
-        self, url: str = DEFAULT_URL, *, api_key: str | None = None, timeout: float = 130, retries: int = 3
+        self, url: str = DEFAULT_URL, *, api_key: str | None = None, timeout: float | None = None, retries: int = 3
     ) -> None:
-        settings = client_settings(url, api_key, timeout, _retry(retries), httpx.AsyncHTTPTransport)
+        settings = client_settings(url, api_key, TIMEOUT_SECONDS, _retry(retries), httpx.AsyncHTTPTransport)
         self._http = httpx.AsyncClient(**settings)
+        self._timeout = timeout
 
     async def detect(
         self, question: str | None = None, response: str | None = None, **options: Unpack[Options]
@@ -153,9 +167,10 @@ class AsyncClient:
         half = len(items) // 2
         return await self._detect_part(items[:half]) + await self._detect_part(items[half:])
 
-    async def _post(self, path: str, body: object) -> httpx.Response:
+    async def _post(self, path: str, body: Mapping[str, Any]) -> httpx.Response:
+        seconds = _seconds_for(path, body) if self._timeout is None else self._timeout
         with _as_service_error():
-            return await self._http.post(path, content=_encode(body))
+            return await self._http.post(path, content=_encode(body), timeout=seconds)
 
     async def aclose(self) -> None:
         await self._http.aclose()

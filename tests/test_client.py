@@ -2,6 +2,7 @@ import asyncio
 import socket
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -70,6 +71,17 @@ def test_a_silent_or_absent_server_is_a_service_error(call):
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(ServiceError) as raised:
         call(f"http://127.0.0.1:{silent.getsockname()[1]}", {"timeout": 0.1}, "detect", **ANSWER)
     assert raised.value.code == "timeout"
+
+
+def test_a_long_answer_is_waited_for_longer_unless_a_time_out_is_given(call, monkeypatch):
+    monkeypatch.setattr("pinose.client.TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr("pinose.client.CHARACTERS_PER_TIMEOUT", 10)
+    long = {"response": "Word. " * 4000}
+    with faulty_server(lambda handler, _: (time.sleep(0.5), handler.reply(500))) as url:
+        for settings, code in [({}, "bad_reply"), ({"timeout": 0.05}, "timeout")]:
+            with pytest.raises(ServiceError) as raised:
+                call(url, settings, "detect_batch", [ANSWER, long])
+            assert raised.value.code == code
 
 
 def test_the_clients_and_the_commands_help_import_no_torch():

@@ -22,7 +22,9 @@ def test_the_health_check_follows_readiness_and_goes_straight_to_the_server(tiny
         variables = {"PINOSE_PORT": str(http.base_url.port), "HTTP_PROXY": proxy, "http_proxy": proxy, "no_proxy": ""}
 
         def is_healthy():
-            return subprocess.run(f'"{sys.executable}" {command}', shell=True, env=os.environ | variables).returncode == 0
+            return (
+                subprocess.run(f'"{sys.executable}" {command}', shell=True, env=os.environ | variables).returncode == 0
+            )
 
         while_loading = is_healthy()
         loaded.set()
