@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 
 import torch
-from torch import Tensor
 
 from benchmarks.harness import Item, real_items
 from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Failed
-from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.features import Features, FeatureSpec
 from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.probe.probe import Probe
 from pinose.models.runtime.backbone import Backbone
@@ -87,6 +86,6 @@ class Workloads:
             pass
         return work
 
-    def _note_texts(self, backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> Tensor:
+    def _note_texts(self, backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> list[Features]:
         self._texts += [text.segments for text in inputs]
-        return torch.zeros(len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size)
+        return [dict.fromkeys(spec.keys, torch.zeros(1, backbone.hidden_size))] * len(inputs)

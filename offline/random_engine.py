@@ -5,23 +5,24 @@ import torch
 from pinose.core.memory import explaining_out_of_memory
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.loading import warm_up
-from pinose.models.probe.head import Head, input_width
-from pinose.models.probe.probe import ModelSpec, Probe
+from pinose.models.probe.head import Bands, Head
+from pinose.models.probe.probe import CLAIM_HEADS, ModelSpec, Probe, completed
 from pinose.models.runtime import hardware
 from pinose.models.runtime.backbone import Backbone, Depth
 from pinose.models.runtime.loading import Checkpoint
 from pinose.models.runtime.random_model import random_config, random_model, small_tokenizer
-from pinose.offline.labelling.corpus import read_corpus
+from pinose.offline.labelling.corpus import NO_CLAIM_KINDS, read_corpus
 from pinose.offline.training.recipes import recipe_for
-from pinose.offline.training.sentence_examples import SKIP_REASONS
 
+RANDOM_BANDS = Bands(0.27, 0.7)
 VOCABULARY = 3000
 """At this size a tokenizer cuts the corpus into about as many tokens as the real ones do."""
 
 
 def sample_items() -> list[dict[str, str]]:
     """One full-sentence answer to each question of the shipped corpus, so that no two requests share any work."""
-    rows = [row for row in read_corpus(None) if row.kind in ("answer", "sentence") and row.question and not row.lead_in]
+    rows = [row for row in read_corpus(None) if row.kind in ("answer", "sentence") and row.question]
+    rows = [row for row in rows if not (row.lead_in or row.how)]
     first = {row.question: row.response for row in reversed(rows) if len(row.response.split()) > 3}
     return [{"question": question, "response": response} for question, response in first.items()]
 
@@ -30,11 +31,12 @@ def random_probe(backbone: Backbone, recipe_name: str = "default") -> Probe:
     """Has the recipe's heads, and reads what they read. It takes every sentence for a claim."""
     draw, recipe, heads = torch.Generator().manual_seed(0), recipe_for(recipe_name, backbone), {}
     for name, head in recipe.heads.items():
-        classes = SKIP_REASONS if name.endswith("skip_reason") else ()
-        outputs, width = len(classes) or 1, input_width(head.spec, backbone.hidden_size)
+        classes = NO_CLAIM_KINDS if name.endswith("skip_reason") else ()
+        outputs, width = len(classes) or 1, len(head.spec.keys) * backbone.hidden_size
         weight = torch.randn(outputs, width, generator=draw) / width**0.5 / 4
-        heads[name] = Head(head.spec, ((weight, torch.zeros(outputs)),), classes=classes)
-    return Probe(ModelSpec.of(backbone), heads, recipe.threshold, recipe.likely_true_from, claim_threshold=0.0)
+        bands = RANDOM_BANDS if name in CLAIM_HEADS else Bands(0.0 if name.endswith("claim") else 0.5)
+        heads[name] = Head(head.spec, ((weight, torch.zeros(outputs)),), bands=bands, classes=classes)
+    return Probe(ModelSpec.of(backbone), completed(heads, backbone.hidden_size))
 
 
 def random_backbone(shape: str, device: str, precision: str, depth: Depth = None) -> Backbone:

@@ -15,7 +15,7 @@ from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Done, Failed, SentenceDone, Text
 from pinose.models.engine.limits import Limits
 from pinose.models.engine.loading import load_engine
-from pinose.models.engine.plan import response_of
+from pinose.models.engine.setting import response_of
 from pinose.service.errors import ClientLeft, DeadlineExceeded, NotReady, Overloaded
 from pinose.service.metrics import Metrics
 from pinose.service.model_thread import Events, ModelThread

@@ -49,7 +49,7 @@ def detector(engine):
 
 @pytest.fixture(scope="session")
 def format_1_engine(engine):
-    """A probe with no claim head and no context head, on the same model."""
+    """A probe that takes every sentence for a claim, and has no context head, on the same model."""
     return Engine(engine.backbone, load_probe(FORMAT_1_PROBE))
 
 
@@ -102,7 +102,7 @@ def build_flags(tmp_path_factory):
     questions += [f"On which continent is {land}?" for land in LANDS.split()[:16]]
     path = tmp_path_factory.mktemp("questions") / "questions.txt"
     path.write_text("\n".join(questions))
-    few_chats = ["--num-requests", 2, "--num-documents", 0]
+    few_chats = ["--num-requests", 2, "--num-documents", 0, "--num-seed-replies", 0]
     return ["--model", MODEL, "--questions", path, "--answers", 3, *few_chats, "--device", "cpu"]
 
 

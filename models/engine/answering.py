@@ -3,9 +3,9 @@
 import re
 
 from pinose.core.errors import InputError, TooLongError
-from pinose.core.request import DetectRequest
+from pinose.core.request import DetectRequest, Message
 from pinose.models.engine.limits import Limits, check_input_tokens, check_tokens
-from pinose.models.engine.plan import Setting
+from pinose.models.engine.setting import Setting
 from pinose.models.probe.template import NEXT_HEADING, PAPER_TEMPLATE
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation, Sampling
@@ -17,10 +17,10 @@ _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 
 def _context_preamble(request: DetectRequest, setting: Setting) -> str:
     """What a question is told of `context`: as much as a claim would be checked against."""
-    if request.context is None or setting.sources is None:
+    if request.context is None or setting.operators is None:
         return ""
-    excerpts = setting.sources.excerpts_for(setting.question, setting.question)
-    return "Answer from these documents.\n\n" + "".join(f"{excerpt.text.strip()}\n\n" for excerpt in excerpts)
+    excerpts = setting.operators.excerpts_for(setting.question.text, setting.question.text)
+    return "Answer from these documents.\n\n" + "".join(f"{excerpt.shown.strip()}\n\n" for excerpt in excerpts)
 
 
 def end_of_answer(text: str) -> int | None:
@@ -36,12 +36,18 @@ def end_of_answer(text: str) -> int | None:
     return None
 
 
+def _all_text(message: Message) -> str:
+    """With the tools' results that it carries, which are otherwise the text of a tool's message only."""
+    results = "\n".join(result.text for result in message.tool_results)
+    return "\n".join(filter(None, dict.fromkeys([results, message.text])))
+
+
 def start_generation(backbone: Backbone, request: DetectRequest, setting: Setting, limits: Limits) -> Generation:
     """A chat goes in the model's chat template, and a question in the paper's."""
     tokenizer, most = backbone.tokenizer, limits.max_generated_tokens
     if not backbone.can_generate:
         raise InputError("Generation is turned off (--no-generate): send a response to score.")
-    turns = [(str(message.role), message.text) for message in request.messages or ()]
+    turns = [(str(message.role), _all_text(message)) for message in request.messages or ()]
     if turns and not any(text.strip() for _, text in turns):
         raise InputError("The messages hold no text to answer.")
     if most is not None and (request.max_tokens or 0) > most:
@@ -55,7 +61,7 @@ def start_generation(backbone: Backbone, request: DetectRequest, setting: Settin
         prompt, usual_tokens = tokenizer.encode_chat(turns), CHAT_TOKENS
         check_tokens(sum(map(len, prompt)), limits.max_input_tokens, "max_input_tokens")
     else:
-        question = preamble + (request.question or setting.question).strip()
+        question = preamble + (request.question or setting.question.text).strip()
         check_input_tokens(tokenizer, [question], limits.max_input_tokens)
         prompt = (tokenizer.encode_prefix(PAPER_TEMPLATE.opening), tokenizer.encode(question + PAPER_TEMPLATE.bridge))
         usual_tokens = ANSWER_TOKENS

@@ -1,162 +1,149 @@
-"""From scores to verdicts. This is the only place that combines scores or compares them with a threshold."""
+"""From judgements to verdicts. This is the only place that gives a verdict."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
 
 from pinose.core.request import DetectRequest
-from pinose.core.result import Basis, Detection, SentenceScore, Support, Timing, Verdict
-from pinose.models.engine.plan import Check, Claim, Plan
-from pinose.models.engine.score import Scores
-from pinose.models.probe.probe import CONTEXT_HEADS, CONTRADICTION_HEAD, KNOWLEDGE_HEADS, Probe
-from pinose.models.text.language import is_foreign
-from pinose.models.text.passages import main_reason
+from pinose.core.result import Basis, Detection, Evidence, SentenceScore, Span, Timing, Verdict
+from pinose.models.engine.judge import Judgement, Scored, Skipped
+from pinose.models.engine.plan import Claim, Plan
+from pinose.models.probe.head import Bands
+from pinose.models.probe.probe import KNOWLEDGE_HEADS, Probe
+from pinose.models.text.language import language_of
 
-EVEN_ODDS = 0.5
-
-
-@dataclass(frozen=True)
-class Skipped:
-    skip_reason: str
+CODE_NOT_READ = "Code blocks were not checked."
+_WORST_FIRST: tuple[Verdict | None, ...] = ("likely_false", "uncertain", "likely_true", None)
+_SKIP_REASONS = ("refusal", "code", "question", "greeting", "not_a_claim", "reasoning", "markup")
+"""From the most telling to the least."""
 
 
-@dataclass(frozen=True)
-class Scored:
-    head: str
-    logit: float
-    factuality: float
-    support: Support | None = None
-    """None if the score rests on the model's knowledge."""
+def _bands(head: str, threshold: float | None, probe: Probe) -> Bands:
+    """The head's own, with the request's threshold if it has one."""
+    bands = probe.heads[head].bands
+    return bands if threshold is None else replace(bands, threshold=threshold)
 
 
-Judgement = Skipped | Scored
-
-
-def _by_knowledge(check: Check, scores: Scores, probe: Probe) -> Judgement:
-    if not scores.logits:
-        return Skipped("empty")
-    if probe.has_claim_head and scores.probabilities[KNOWLEDGE_HEADS.claim] < probe.claim_threshold:
-        return Skipped(scores.choices[KNOWLEDGE_HEADS.skip_reason])
-    return Scored(check.head, scores.logits[check.head], scores.probabilities[check.head])
-
-
-def _by_context(check: Check, scores: Scores, probe: Probe) -> Judgement:
-    if not scores.logits:
-        return Skipped("empty")
-    if scores.probabilities[CONTEXT_HEADS.claim] < probe.claim_threshold:
-        return Skipped(scores.choices[CONTEXT_HEADS.skip_reason])
-    factuality = scores.probabilities[check.head]
-    support: Support = "supported"
-    if factuality < probe.threshold:
-        support = "contradicted" if scores.probabilities[CONTRADICTION_HEAD] >= EVEN_ODDS else "not_found"
-    return Scored(check.head, scores.logits[check.head], factuality, support)
-
-
-def _is_settled(judgement: Judgement) -> bool:
-    """Whether the documents leave nothing for the model's knowledge to add."""
-    return isinstance(judgement, Skipped) or judgement.support != "not_found"
-
-
-def judge(claim: Claim, scores: Mapping[Check, Scores], probe: Probe) -> Judgement | Check:
-    """The claim's judgement, or the check that must be scored first. Documents come before knowledge."""
-    if claim.by_context:
-        if claim.by_context not in scores:
-            return claim.by_context
-        judgement = _by_context(claim.by_context, scores[claim.by_context], probe)
-        if claim.by_knowledge is None or _is_settled(judgement):
-            return judgement
-    if claim.by_knowledge is None:
-        return Skipped(claim.skip_reason or "empty")
-    if claim.by_knowledge not in scores:
-        return claim.by_knowledge
-    return _by_knowledge(claim.by_knowledge, scores[claim.by_knowledge], probe)
-
-
-def verdict_of(factuality: float, basis: Basis, threshold: float, probe: Probe) -> Verdict:
-    if factuality < threshold:
-        return "likely_false"
-    # By knowledge, a score near even odds means that the model does not know. Documents it has in front of it.
-    likely_true_from = EVEN_ODDS if basis == "context" else probe.likely_true_from
-    return "uncertain" if factuality < likely_true_from else "likely_true"
-
-
-def threshold_for(request: DetectRequest, probe: Probe) -> float:
-    return probe.threshold if request.threshold is None else request.threshold
-
-
-def _scored_fields(factuality: float, basis: Basis, threshold: float, probe: Probe) -> dict[str, object]:
-    verdict = verdict_of(factuality, basis, threshold, probe)
+def _verdict_fields(factuality: float, basis: Basis, bands: Bands, may_be_vouched_for: bool = True) -> dict[str, Any]:
+    verdict: Verdict = "uncertain"
+    if factuality < bands.threshold:
+        verdict = "likely_false"
+    elif factuality >= bands.likely_true_from and may_be_vouched_for:
+        verdict = "likely_true"
     return {"factuality": factuality, "flagged": verdict == "likely_false", "verdict": verdict, "basis": basis}
 
 
-def decide_sentence(plan: Plan, claim: Claim, judgement: Judgement, threshold: float, probe: Probe) -> SentenceScore:
-    place = {"start": claim.start, "end": claim.end, "text": plan.response[claim.start : claim.end]}
-    sentence = SentenceScore(**place, status="skipped", factuality=None, flagged=None)
+def _evidence(plan: Plan, claim: Claim, judgement: Scored) -> Evidence | None:
+    if judgement.grounds is None:
+        return None
+    is_supported = judgement.support == "supported"
+    at_fault = "" if is_supported else " ".join(plan.response[start:end] for start, end in judgement.at_fault)
+    sentence, grounds = claim.sentence, judgement.grounds
+    lead_in = sentence.lead_in or plan.setting.question.text
+    must_be_close = judgement.support == "not_found"
+    return grounds.sources.evidence(sentence.text, lead_in, grounds.excerpts, at_fault, must_be_close)
+
+
+def decide_sentence(
+    plan: Plan, claim: Claim, judgement: Judgement, threshold: float | None, probe: Probe
+) -> SentenceScore:
+    start, end = claim.sentence.start, claim.sentence.end
+    place: dict[str, Any] = {"start": start, "end": end, "text": plan.response[start:end]}
     if isinstance(judgement, Skipped):
-        return sentence.model_copy(update={"skip_reason": judgement.skip_reason})
-    fields = _scored_fields(judgement.factuality, "context" if judgement.support else "knowledge", threshold, probe)
-    if judgement.support and claim.by_context and plan.setting.sources:
-        text = claim.by_context.text
-        evidence = plan.setting.sources.evidence(text.sentence, text.lead_in, claim.excerpts)
-        fields |= {"support": judgement.support, "evidence": evidence}
-    return sentence.model_copy(update={"status": "scored", **fields})
+        return SentenceScore(
+            **place, status="skipped", factuality=None, flagged=None, skip_reason=judgement.skip_reason
+        )
+    basis: Basis = "context" if judgement.support else "knowledge"
+    bands, unread = _bands(judgement.head, threshold, probe), plan.setting.question.unread
+    fields = _verdict_fields(judgement.factuality, basis, bands, judgement.may_be_vouched_for and not unread)
+    shows_fault = basis == "context" and fields["verdict"] != "likely_true"
+    return SentenceScore(
+        **place,
+        **fields,
+        status="scored",
+        support=judgement.support,
+        evidence=_evidence(plan, claim, judgement),
+        spans=[Span(start=start, end=end) for start, end in judgement.at_fault] if shows_fault else None,
+        reason=judgement.reason or (None if fields["flagged"] else unread),
+    )
 
 
-def _with_lowest(detection: Detection, sentences: Sequence[SentenceScore]) -> Detection:
-    """A response is as factual as its least factual claim."""
-    scored = [sentence for sentence in sentences if sentence.factuality is not None]
-    if not scored:
-        return detection
-    lowest = min(scored, key=lambda sentence: sentence.factuality or 0.0)
-    fields = lowest.model_dump(include={"status", "factuality", "flagged", "verdict", "basis", "support"})
+def severity(sentence: SentenceScore) -> tuple[int, float]:
+    """Sorts the worst first. Heads have their own bands, so the verdict counts before the score."""
+    return _WORST_FIRST.index(sentence.verdict), sentence.factuality or 0.0
+
+
+def _as_its_worst(detection: Detection, sentences: Sequence[SentenceScore], unread: str | None) -> Detection:
+    """A response is as factual as its worst claim, and is not vouched for if a part that matters was `unread`."""
+    worst = min(sentences, key=severity)
+    fields = worst.model_dump(include={"status", "factuality", "flagged", "verdict", "basis", "support", "reason"})
+    if unread and not worst.flagged:
+        fields |= {"verdict": "uncertain", "reason": unread}
     return detection.model_copy(update=fields | {"skip_reason": None})
 
 
-def _warnings(plan: Plan, sentences: Sequence[SentenceScore], request: DetectRequest, probe: Probe) -> list[str]:
-    setting, warnings = plan.setting, []
-    if request.messages and not request.generates and request.messages[-1].has_other_media:
-        warnings.append("Parts of the response that are not text were not read.")
-    warnings += setting.warnings
-    if setting.sources and (unread := setting.sources.unread_warning(e for c in plan.claims for e in c.excerpts)):
-        warnings.append(unread)
-    trained_on_english = probe.card.get("script", "latin") == "latin" and probe.card.get("english", True)
-    if trained_on_english and (is_foreign(plan.response) or is_foreign(setting.question)):
-        warnings.append("The text is in another language or outside the Latin script. This probe knows only English.")
+def _language_warning(plan: Plan, judgements: Sequence[Judgement], probe: Probe) -> str | None:
+    written_in = {language_of(plan.response), language_of(plan.setting.question.text)} - {None}
+    for head in dict.fromkeys(judgement.head for judgement in judgements if isinstance(judgement, Scored)):
+        learnt = probe.card.get("languages", {}).get(head)
+        if learnt and not written_in <= set(learnt):
+            return f"The text is in another language than the probe's {head} head was trained on: {', '.join(learnt)}."
+    return None
+
+
+def _warnings(plan: Plan, judgements: Sequence[Judgement], probe: Probe) -> list[str]:
+    warnings: list[str | None] = [*plan.setting.warnings]
+    if sources := plan.setting.with_pasted or plan.setting.operators:
+        read = (excerpt for claim in plan.claims for grounds in claim.by_documents for excerpt in grounds.excerpts)
+        warnings.append(sources.unread_warning(read))
+    return list(filter(None, [*warnings, _language_warning(plan, judgements, probe)]))
+
+
+def _skip_reason(sentences: Sequence[SentenceScore], request: DetectRequest) -> str:
+    """The one reason to give for a response in which every sentence was skipped."""
+    last = request.messages[-1] if request.messages and not request.generates else None
+    if last and last.calls_tool:
+        return "tool_call"
     reasons = {sentence.skip_reason for sentence in sentences}
-    if "code" in reasons and None in reasons:
-        warnings.append("Code blocks were not checked.")
-    return warnings
+    return next((reason for reason in _SKIP_REASONS if reason in reasons), "empty")
 
 
 def decide(plan: Plan, judgements: Sequence[Judgement], request: DetectRequest, probe: Probe, model: str) -> Detection:
     """The verdict on a whole response, given one judgement for each of its claims."""
-    threshold = threshold_for(request, probe)
     sentences = [
-        decide_sentence(plan, claim, judgement, threshold, probe)
+        decide_sentence(plan, claim, judgement, request.threshold, probe)
         for claim, judgement in zip(plan.claims, judgements, strict=True)
     ]
-    last = request.messages[-1] if request.messages and not request.generates else None
-    calls_tool = last is not None and bool(last.tool_calls or last.function_call)
-    skipped = Detection(
+    worst = judgements[sentences.index(min(sentences, key=severity))] if sentences else None
+    deciding_head = worst.head if isinstance(worst, Scored) else KNOWLEDGE_HEADS.factuality
+    detection = Detection(
         status="skipped",
         factuality=None,
         flagged=None,
-        threshold=threshold,
+        threshold=_bands(deciding_head, request.threshold, probe).threshold,
         response=plan.response,
         generated=request.generates,
-        skip_reason="tool_call" if calls_tool else main_reason(sentences),
+        skip_reason=_skip_reason(sentences, request),
         sentences=sentences if request.sentences else None,
-        warnings=_warnings(plan, sentences, request, probe),
+        warnings=_warnings(plan, judgements, probe),
         model=model,
         probe=probe.name,
         timing_ms=Timing(),
     )
-    return _with_lowest(skipped, sentences)
+    if not isinstance(worst, Scored):
+        return detection
+    unread = plan.setting.question.unread
+    if any(sentence.skip_reason == "code" for sentence in sentences):
+        detection.warnings.append(unread := CODE_NOT_READ)
+    return _as_its_worst(detection, sentences, unread)
 
 
-def rescore(detection: Detection, factualities: Mapping[int, float], basis: Basis, probe: Probe) -> Detection:
-    """The detection with new scores for some of its `sentences`, which are given by their index."""
+def rescore(detection: Detection, factualities: Mapping[int, float], probe: Probe) -> Detection:
+    """The detection with scores from other samples for some of its `sentences`, which are given by their index."""
     sentences = list(detection.sentences or ())
+    bands = _bands(KNOWLEDGE_HEADS.factuality, detection.threshold, probe)
     for index, factuality in factualities.items():
-        fields = _scored_fields(factuality, basis, detection.threshold, probe)
-        sentences[index] = sentences[index].model_copy(update=fields | {"support": None, "evidence": None})
-    return _with_lowest(detection.model_copy(update={"sentences": sentences}), sentences)
+        fields = _verdict_fields(factuality, "samples", bands, may_be_vouched_for=sentences[index].reason is None)
+        sentences[index] = sentences[index].model_copy(update=fields)
+    held_back_for = detection.reason if detection.verdict == "uncertain" else None
+    return _as_its_worst(detection.model_copy(update={"sentences": sentences}), sentences, held_back_for)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pinose.core.errors import PinoseError
 from pinose.core.result import Detection, SentenceScore
-from pinose.models.engine.decide import Judgement
+from pinose.models.engine.judge import Judgement
 
 
 @dataclass(frozen=True)

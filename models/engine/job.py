@@ -1,8 +1,7 @@
 """One request's progress through an engine."""
 
-import re
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -10,24 +9,21 @@ from torch import Tensor
 from pinose.core.request import DetectRequest
 from pinose.core.result import Timing
 from pinose.models.engine.answering import start_generation
-from pinose.models.engine.decide import Judgement, decide, decide_sentence, judge, threshold_for
+from pinose.models.engine.decide import decide, decide_sentence
 from pinose.models.engine.events import Done, Event, SentenceDone, Text
+from pinose.models.engine.judge import Judgement, judge
 from pinose.models.engine.limits import Limits, check_input_tokens, check_tokens
-from pinose.models.engine.plan import Check, Plan, Setting, plan, read_ahead, read_setting, response_of
+from pinose.models.engine.plan import Check, Claim, Plan, claim_of, plan, read_ahead
 from pinose.models.engine.score import Scores, score
-from pinose.models.probe.features import FeatureSpec, pool, start_prefill
+from pinose.models.engine.setting import Setting, read_setting, response_of
+from pinose.models.probe.features import Features, FeatureSpec, pool, start_prefill
 from pinose.models.probe.inputs import InputEncoder, TokenizedInput
 from pinose.models.probe.probe import Probe
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation
 from pinose.models.runtime.prefill import Prefill
+from pinose.models.text.reply.growing import GrowingReply
 from pinose.models.text.reply.reasoning import outside_reasoning_and_code
-
-_MAY_CLOSE_A_SENTENCE = re.compile(r"[.!?…\n。！？]")  # noqa: RUF001
-REPLAN_GROWTH = 1 / 64
-"""A growing response is divided again once it has grown by this share, so that the cost stays in step with it."""
-SHORT_RESPONSE = 4000
-"""Up to this many characters, it is divided again as soon as a sentence may have closed."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,7 @@ class Reading:
     spec: FeatureSpec
     checks: Sequence[Check]
     inputs: Sequence[TokenizedInput]
+    encoder: InputEncoder
     prefill: Prefill
 
 
@@ -65,15 +62,18 @@ class Job:
         self._backbone, self._probe, self._limits = backbone, probe, limits
         self._request, self._growing = request, growing
         self._response = response_of(request)
-        self._punctuated_to = len(self._response)
-        """Nothing in the response after this offset can close a sentence."""
+        self._reply = GrowingReply()
         self._response_is_whole = not (growing or request.generates)
         self._setting: Setting | None = None
+        self._claims: list[Claim] = []
+        self._judgements: list[Judgement] = []
+        """Of the first claims, as far as the first that waits for a pass."""
         self._plan: Plan | None = None
+        """Of the whole response."""
         self._scores: dict[Check, Scores] = {}
         self._reported_to = 0
         """The end of the last sentence that has had its `SentenceDone`."""
-        self._tokens_read = 0
+        self._input_tokens = self._tokens_read = 0
         self._added = time.perf_counter()
 
     @property
@@ -86,22 +86,17 @@ class Job:
 
     def extend(self, text: str) -> None:
         self._response += text
-        if _MAY_CLOSE_A_SENTENCE.search(text):
-            self._punctuated_to = len(self._response)
-        self.needs_advance = self.needs_advance or self._is_worth_replanning()
+        if self._growing and not self._response_is_whole:
+            kept = self._reply.extend(text)
+            del self._claims[kept:], self._judgements[kept:]
+            self.needs_advance = self.needs_advance or len(self._reply.closed) > len(self._claims)
 
     def finish(self, request: DetectRequest) -> None:
-        self._request, self._response = request, response_of(request)
-        self._response_is_whole, self._plan, self.needs_advance = True, None, True
+        self._request = request
+        self._take_whole(response_of(request))
 
-    def _is_worth_replanning(self) -> bool:
-        if not self._growing:
-            return False
-        planned = len(self._plan.response) if self._plan else 0
-        if planned > SHORT_RESPONSE and len(self._response) < planned * (1 + REPLAN_GROWTH):
-            return False
-        closed_at = self._plan.claims[-1].end if self._plan and self._plan.claims else 0
-        return bool(_MAY_CLOSE_A_SENTENCE.search(self._response[closed_at : self._punctuated_to].lstrip()))
+    def _take_whole(self, response: str) -> None:
+        self._response, self._response_is_whole, self._plan, self.needs_advance = response, True, None, True
 
     def take_generated_text(self) -> list[Event]:
         """Catch up with the generation, after a step of it."""
@@ -112,20 +107,20 @@ class Job:
         self.extend(piece)
         if generation.finish_reason:
             # It is scored from its text, so that sending it back gives the same score.
-            self._response = generation.text if self._request.messages else generation.text.strip()
-            self._response_is_whole, self._plan, self.needs_advance = True, None, True
+            self._take_whole(generation.text if self._request.messages else generation.text.strip())
             self.timing.generate = milliseconds_since(self._added) - self.timing.queue
         return [Text(self.id, piece)] if piece or len(generation.tokens) == 1 else []
 
     def take_states(self, reading: Reading, states: Mapping[int, Tensor]) -> None:
         """Score the checks whose hidden states a pass has completed, which are given by their index."""
-        spec = reading.spec
-        features = {index: pool(found, reading.inputs[index], spec.poolings) for index, found in states.items()}
+        features = {index: pool(found, reading.inputs[index], reading.spec) for index, found in states.items()}
         self.take_features(reading, features)
 
-    def take_features(self, reading: Reading, features: Mapping[int, Tensor]) -> None:
-        checks = [reading.checks[index] for index in features]
-        self._scores.update(zip(checks, score(self._probe, reading.spec, list(features.values())), strict=True))
+    def take_features(self, reading: Reading, features: Mapping[int, Features]) -> None:
+        for index, own in features.items():
+            check = reading.checks[index]
+            token_ends = reading.encoder.token_ends(check.text, reading.inputs[index]) if check.text.documents else ()
+            self._scores[check] = score(self._probe, reading.spec.template, own, token_ends)
         if all(check in self._scores for check in reading.checks):
             self.reading = None
         self.needs_advance = self.needs_advance or self.reading is None or (self._growing and bool(features))
@@ -140,32 +135,49 @@ class Job:
             self.generation = start_generation(self._backbone, self._request, self._setting, self._limits)
         if not (self._response_is_whole or self._growing):
             return []
-        current = self._current_plan(self._setting)
-        outcomes = self._judge_and_queue(current)
-        events = self._sentence_events(current, outcomes) if self._growing else []
-        judgements = [outcome for outcome in outcomes if not isinstance(outcome, Check)]
-        if self._response_is_whole and len(judgements) == len(outcomes):
-            return [*events, self._done(current, judgements, began)]
+        current = self._whole_plan(self._setting) if self._response_is_whole else self._plan_so_far(self._setting)
+        judged_before = len(self._judgements)
+        self._judge_and_queue(self._setting)
+        events = self._sentence_events(current, judged_before) if self._growing else []
+        if self._response_is_whole and len(self._judgements) == len(self._claims):
+            return [*events, self._done(current, self._judgements, began)]
         self.timing.score += milliseconds_since(began)
         return events
 
-    def _current_plan(self, setting: Setting) -> Plan:
-        if self._plan is None or (self._plan.response != self._response and self._is_worth_replanning()):
-            if not self._request.generates:
-                texts = (setting.question, outside_reasoning_and_code(self._response))
-                check_input_tokens(self._backbone.tokenizer, texts, self._limits.max_input_tokens)
-            self._plan = plan(setting, self._response, self._probe, growing=not self._response_is_whole)
+    def _count_input(self, texts: Iterable[str], so_far: int) -> None:
+        limit = None if self._request.generates else self._limits.max_input_tokens
+        self._input_tokens = check_input_tokens(self._backbone.tokenizer, texts, limit, so_far)
+
+    def _whole_plan(self, setting: Setting) -> Plan:
+        if self._plan is None:
+            self._count_input((setting.question.text, outside_reasoning_and_code(self._response)), so_far=0)
+            self._plan = plan(setting, self._response, self._probe, self._claims)
+            self._claims, self._judgements = list(self._plan.claims), []
         return self._plan
 
-    def _judge_and_queue(self, current: Plan) -> list[Judgement | Check]:
-        """Each claim's judgement, or the check that it waits for, which is then queued unless others are."""
+    def _plan_so_far(self, setting: Setting) -> Plan:
+        closed = self._reply.closed[len(self._claims) :]
+        self._count_input((sentence.text for sentence in closed), self._input_tokens)
+        self._claims += [claim_of(sentence, self._response, setting, self._probe) for sentence in closed]
+        return Plan(setting, self._response, self._claims)
+
+    def _judge_and_queue(self, setting: Setting) -> None:
+        """Judge the claims that can be. The checks that the others wait for are queued, unless some already are."""
         while True:
-            outcomes = [judge(claim, self._scores, self._probe) for claim in current.claims]
-            wanted = [outcome for outcome in outcomes if isinstance(outcome, Check)]
+            waiting = self._claims[len(self._judgements) :]
+            outcomes = (judge(claim, setting, self._scores, self._probe) for claim in waiting)
+            wanted: list[Check] = []
+            for outcome in outcomes:
+                if isinstance(outcome, Check):
+                    wanted.append(outcome)
+                elif not wanted:
+                    self._judgements.append(outcome)
+                if wanted and self.reading:
+                    return
             if not (wanted or self._scores or self._response_is_whole):
-                wanted = read_ahead(current.setting)
+                wanted = read_ahead(setting)
             if self.reading or not wanted:
-                return outcomes
+                return
             self.reading = self._start_reading(wanted)
 
     def _start_reading(self, wanted: Sequence[Check]) -> Reading | None:
@@ -184,18 +196,15 @@ class Job:
         prefill = start_prefill(self._backbone, spec, list(inputs.values()), cache_question=self._growing)
         self._tokens_read += prefill.tokens_left
         check_tokens(self._tokens_read, self._limits.max_read_tokens, "max_read_tokens")
-        return Reading(spec, list(inputs), list(inputs.values()), prefill)
+        return Reading(spec, list(inputs), list(inputs.values()), encoder, prefill)
 
-    def _sentence_events(self, current: Plan, outcomes: Sequence[Judgement | Check]) -> list[Event]:
-        threshold = threshold_for(self._request, self._probe)
+    def _sentence_events(self, current: Plan, first: int) -> list[Event]:
         events: list[Event] = []
-        for claim, outcome in zip(current.claims, outcomes, strict=True):
-            if claim.start < self._reported_to:
-                continue
-            if isinstance(outcome, Check):
-                break
-            events.append(SentenceDone(self.id, decide_sentence(current, claim, outcome, threshold, self._probe)))
-            self._reported_to = claim.end
+        for claim, judgement in zip(self._claims[first:], self._judgements[first:], strict=False):
+            if claim.sentence.start >= self._reported_to:
+                sentence = decide_sentence(current, claim, judgement, self._request.threshold, self._probe)
+                events.append(SentenceDone(self.id, sentence))
+                self._reported_to = sentence.end
         return events
 
     def _done(self, current: Plan, judgements: Sequence[Judgement], began: float) -> Done:

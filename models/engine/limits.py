@@ -29,11 +29,10 @@ def check_tokens(tokens: int, limit: int | None, name: str) -> None:
         raise TooLongError(f"The text has {tokens} tokens, and the limit is {limit} (--{name.replace('_', '-')}).")
 
 
-def check_input_tokens(tokenizer: Tokenizer, texts: Iterable[str], limit: int | None) -> None:
-    """Counting stops at the limit, so a refusal costs little however long the texts are."""
+def check_input_tokens(tokenizer: Tokenizer, texts: Iterable[str], limit: int | None, tokens: int = 0) -> int:
+    """Counts on from `tokens`. It stops at the limit, so a refusal costs little however long the texts are."""
     if limit is None:
-        return
-    tokens = 0
+        return tokens
     for text in texts:
         for start in range(0, len(text), COUNTED_AT_ONCE):
             tokens += len(tokenizer.encode(text[start : start + COUNTED_AT_ONCE]))
@@ -41,3 +40,4 @@ def check_input_tokens(tokenizer: Tokenizer, texts: Iterable[str], limit: int | 
                 raise TooLongError(
                     f"The text has {tokens} tokens or more, and the limit is {limit} (--max-input-tokens)."
                 )
+    return tokens

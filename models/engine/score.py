@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from torch import Tensor
-
 from pinose.core.errors import ModelError
-from pinose.models.probe.features import FeatureSpec
+from pinose.models.probe.features import Features
 from pinose.models.probe.probe import Probe
+from pinose.models.probe.template import Template
 
 
 @dataclass(frozen=True)
@@ -17,25 +16,25 @@ class Scores:
     logits: Mapping[str, float] = field(default_factory=dict)
     probabilities: Mapping[str, float] = field(default_factory=dict)
     choices: Mapping[str, str] = field(default_factory=dict)
+    pieces: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The logit of each piece of the sentence, of which `logits` has the lowest."""
+    token_ends: Sequence[int] = ()
+    """Where in the sentence each of its tokens ends."""
 
 
-def score(probe: Probe, spec: FeatureSpec, features: Sequence[Tensor]) -> list[Scores]:
-    """Apply the heads to each row of features, [layers, poolings, hidden], that was extracted for `spec`."""
-    return [_score_row(probe, spec, row[None]) for row in features]
-
-
-def _score_row(probe: Probe, spec: FeatureSpec, row: Tensor) -> Scores:
-    """Rows go one at a time, since the last digits of a matrix product depend on its number of rows."""
-    if not row.isfinite().all():
+def score(probe: Probe, template: Template, features: Features, token_ends: Sequence[int] = ()) -> Scores:
+    """Apply the heads that read this template. Sentences go one at a time, so that none sways another's last digits."""
+    if not all(vectors.isfinite().all() for vectors in features.values()):
         raise ModelError("The model's hidden state is not a number. Try --precision float32.")
-    logits, probabilities, choices = {}, {}, {}
+    logits, probabilities, choices, pieces = {}, {}, {}, {}
     for name, head in probe.heads.items():
-        if head.spec.template != spec.template:
+        if head.spec.template != template:
             continue
-        (outputs,) = head.outputs(head.spec.select(row, spec))
+        outputs = head.outputs(features)
         if head.classes:
-            choices[name] = head.classes[int(outputs.argmax())]
+            choices[name] = head.classes[int(outputs[0].argmax())]
         else:
-            logits[name] = float(outputs)
+            pieces[name] = outputs[:, 0].tolist()
+            logits[name] = min(pieces[name])
             probabilities[name] = head.calibration.probability(logits[name])
-    return Scores(logits, probabilities, choices)
+    return Scores(logits, probabilities, choices, pieces, token_ends)

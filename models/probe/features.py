@@ -1,9 +1,9 @@
 """The one path from tokens to features, for training, evaluation, the library and the server."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -13,12 +13,15 @@ from pinose.models.probe.template import Template
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.prefill import Prefill, read_all
 
-Part = Literal["part1", "part2", "part3", "part4", "part5", "part6", "part7", "part8"]
-"""The mean over one eighth of the sentence's tokens. In a short sentence, neighbouring parts share a token."""
-PARTS: tuple[Part, ...] = get_args(Part)
+Pooling = Literal["last", "mean", "max", "question", "parts", "tokens"]
+"""The sentence's last token; the mean or the maximum over its tokens; the token before it; the mean of each of its
+eighths; or each of its tokens."""
+IN_PIECES: tuple[Pooling, ...] = ("parts", "tokens")
+"""These give a vector for each piece of the sentence. The others give one."""
+PARTS = 8
 
-Pooling = Literal["last", "mean", "max", "question", Part]
-"""The sentence's last token; the mean or the maximum over its tokens; the token before it; or one of its parts."""
+Features = Mapping[tuple[int, Pooling], Tensor]
+"""One sentence's vectors by layer and pooling, each float32 [pieces, hidden] on the CPU."""
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,16 @@ class FeatureSpec:
     poolings: tuple[Pooling, ...]
 
     @property
-    def has_parts(self) -> bool:
-        """Whether its poolings end with all of PARTS."""
-        return self.poolings[-len(PARTS) :] == PARTS
+    def keys(self) -> list[tuple[int, Pooling]]:
+        return [(layer, pooling) for layer in self.layers for pooling in self.poolings]
 
-    def select(self, features: Tensor, source: "FeatureSpec") -> Tensor:
-        """This spec's part of [rows, layers, poolings, hidden] features that were extracted for a wider one."""
-        if self == source:
-            return features
-        layers = [source.layers.index(layer) for layer in self.layers]
-        poolings = [source.poolings.index(pooling) for pooling in self.poolings]
-        return features[:, layers][:, :, poolings]
+    def inputs(self, features: Features) -> Tensor:
+        """[pieces, width]. What is pooled over the whole sentence stands beside each piece."""
+        return torch.cat(torch.broadcast_tensors(*(features[key] for key in self.keys)), dim=1)
+
+    def stacked(self, rows: Sequence[Features]) -> Tensor:
+        """The inputs of many sentences, one after another."""
+        return torch.cat([self.inputs(features) for features in rows])
 
 
 def union(specs: Sequence[FeatureSpec]) -> FeatureSpec:
@@ -50,42 +52,52 @@ def union(specs: Sequence[FeatureSpec]) -> FeatureSpec:
     return FeatureSpec(specs[0].template, tuple(layers), tuple(poolings))
 
 
-Extractor = Callable[[Backbone, FeatureSpec, Sequence[TokenizedInput]], Tensor]
+Extractor = Callable[[Backbone, FeatureSpec, Sequence[TokenizedInput]], Sequence[Features]]
 """`extract`, or something that gives the same from a cache or another machine."""
 
 
-def _part(sentence: Tensor, number: int) -> Tensor:
-    tokens_a_part = sentence.shape[1] / len(PARTS)
-    return sentence[:, math.floor(number * tokens_a_part) : math.ceil((number + 1) * tokens_a_part)]
+def tokens_of_piece(piece: int, pieces: int, tokens: int) -> slice:
+    """In a short sentence, neighbouring parts share a token."""
+    return slice(math.floor(piece * tokens / pieces), math.ceil((piece + 1) * tokens / pieces))
 
 
-def pool(states: Tensor, text: TokenizedInput, poolings: Sequence[Pooling]) -> Tensor:
-    """[layers, tokens, hidden], ending with the sentence, to float32 [layers, poolings, hidden] on the CPU."""
-    start = states.shape[1] - len(text.segments[-1])
-    pooled = []
-    for pooling in poolings:
-        if pooling == "mean":
-            pooled.append(states[:, start:].mean(1, dtype=torch.float32))
-        elif pooling == "max":
-            pooled.append(states[:, start:].amax(1).float())
-        elif pooling in PARTS:
-            pooled.append(_part(states[:, start:], PARTS.index(pooling)).mean(1, dtype=torch.float32))
-        else:
-            pooled.append(states[:, start - 1 if pooling == "question" else -1].float())
-    return torch.stack(pooled, dim=1).cpu()
+def _pooled(before: Tensor, sentence: Tensor, pooling: Pooling) -> Tensor:
+    match pooling:
+        case "last":
+            return sentence[-1:]
+        case "mean":
+            return sentence.mean(0, keepdim=True)
+        case "max":
+            return sentence.amax(0, keepdim=True)
+        case "question":
+            return before[-1:]
+        case "parts":
+            return torch.stack([sentence[tokens_of_piece(part, PARTS, len(sentence))].mean(0) for part in range(PARTS)])
+        case "tokens":
+            return sentence
+
+
+def pool(states: Tensor, text: TokenizedInput, spec: FeatureSpec) -> Features:
+    """`states` are [layers, tokens, hidden], and end with the sentence."""
+    length = len(text.segments[-1])
+    by_layer = dict(zip(spec.layers, states[:, -length - 1 :].float().cpu(), strict=True))
+    return {
+        (layer, pooling): _pooled(by_layer[layer][:-length], by_layer[layer][-length:], pooling).clone()
+        for layer, pooling in spec.keys
+    }
 
 
 def start_prefill(
     backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput], cache_question: bool = False
 ) -> Prefill:
     """Documents go in the prefix cache. So does the question if asked, for a reply whose sentences come one by one."""
-    with_question = cache_question and "question" not in spec.poolings
+    with_question = cache_question and (spec.template.labels is not None or "question" not in spec.poolings)
     cached = [text.document_segments + with_question for text in inputs]
     return Prefill(backbone, [text.segments for text in inputs], spec.layers, cached)
 
 
-def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> Tensor:
-    """Read all the inputs now. Returns float32 [inputs, layers, poolings, hidden]."""
+def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> list[Features]:
+    """Read all the inputs now."""
     completed = read_all(backbone, start_prefill(backbone, spec, inputs))
-    features = {index: pool(states, inputs[index], spec.poolings) for index, states in completed}
-    return torch.stack([features[index] for index in range(len(inputs))])
+    features = {index: pool(states, inputs[index], spec) for index, states in completed}
+    return [features[index] for index in range(len(inputs))]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,21 +16,11 @@ from pinose.core.errors import ProbeError, first_line
 from pinose.core.files import replacing
 from pinose.core.request import DEFAULT_PROBE
 from pinose.models.probe.features import FeatureSpec
-from pinose.models.probe.head import Calibration, Head, input_width
-from pinose.models.probe.probe import (
-    ANSWER_HEAD,
-    CONTEXT_HEADS,
-    CONTRADICTION_HEAD,
-    KNOWLEDGE_HEADS,
-    ModelSpec,
-    Probe,
-    train_command,
-)
+from pinose.models.probe.head import Bands, Calibration, Head
+from pinose.models.probe.probe import CLAIM_HEADS, ModelSpec, Probe, check_heads, completed, train_command
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHIPPED = Path(__file__).parent / "pretrained"
-
-_Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -38,6 +28,7 @@ class _HeadEntry:
     view: FeatureSpec
     steps: Annotated[int, Field(ge=1)]
     calibration: Calibration
+    bands: Bands
     classes: tuple[str, ...] = ()
 
 
@@ -46,11 +37,8 @@ class _Metadata:
     format_version: int
     model: ModelSpec
     heads: dict[str, _HeadEntry]
-    threshold: _Probability
     card: dict[str, Any]
     weights_sha256: str
-    likely_true_from: _Probability = 0.0
-    claim_threshold: _Probability = 0.5
 
 
 _METADATA = TypeAdapter(_Metadata)
@@ -68,18 +56,14 @@ def save_probe(probe: Probe, path: Path) -> None:
         for part, tensor in zip(("weight", "bias"), step, strict=True)
     }
     metadata = _Metadata(
-        # A probe that format 1 can hold stays readable by the releases that know no other.
-        format_version=FORMAT_VERSION if probe.has_claim_head else 1,
+        format_version=FORMAT_VERSION,
         model=probe.model,
         heads={
-            name: _HeadEntry(head.spec, len(head.steps), head.calibration, head.classes)
+            name: _HeadEntry(head.spec, len(head.steps), head.calibration, head.bands, head.classes)
             for name, head in probe.heads.items()
         },
-        threshold=probe.threshold,
         card=dict(probe.card),
         weights_sha256=_checksum(tensors),
-        likely_true_from=probe.likely_true_from,
-        claim_threshold=probe.claim_threshold,
     )
     with replacing(path) as partial:
         partial.write_bytes(safetensors.torch.save(tensors, {"pinose": _METADATA.dump_json(metadata).decode()}))
@@ -102,7 +86,7 @@ def load_probe(name_or_file: str | os.PathLike[str]) -> Probe:
         cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
     except KeyError as error:
         cause = f"it lacks {error}"
-    except (OSError, SafetensorError, ValueError, TypeError) as error:
+    except (OSError, SafetensorError, ValueError, TypeError, AttributeError) as error:
         cause = first_line(error)
     raise ProbeError(f"{path} is corrupt or is not a PiNose probe ({cause}).")
 
@@ -114,44 +98,48 @@ def _parse(path: Path) -> Probe:
     fields = json.loads(header["__metadata__"]["pinose"])
     if fields["format_version"] > FORMAT_VERSION:
         raise ProbeError(f"{path} has format version {fields['format_version']}. Upgrade PiNose to read it.")
-    metadata = _METADATA.validate_python(fields)
-    if metadata.weights_sha256 != _checksum(tensors):
+    if fields["weights_sha256"] != _checksum(tensors):
         raise ValueError("its weights do not match their checksum")
-    _check_heads(metadata.heads)
+    if fields["format_version"] < FORMAT_VERSION:
+        _upgrade(fields, tensors)
+    metadata = _METADATA.validate_python(fields)
     heads = {head_name: _head(head_name, entry, tensors, metadata.model) for head_name, entry in metadata.heads.items()}
-    name = f"{path.stem}@{hashlib.sha256(data).hexdigest()[:8]}"
-    return Probe(
-        metadata.model,
-        heads,
-        metadata.threshold,
-        metadata.likely_true_from,
-        metadata.claim_threshold,
-        metadata.card,
-        name,
-    )
+    heads = completed(heads, metadata.model.hidden_size)
+    check_heads(heads)
+    return Probe(metadata.model, heads, metadata.card, f"{path.stem}@{hashlib.sha256(data).hexdigest()[:8]}")
 
 
-def _check_heads(entries: dict[str, _HeadEntry]) -> None:
-    """Heads that judge a sentence together must all be there, and read the same text."""
-    if ANSWER_HEAD not in entries and KNOWLEDGE_HEADS.factuality not in entries:
-        raise ValueError("it has no head for answers")
-    for names in (astuple(KNOWLEDGE_HEADS), (*astuple(CONTEXT_HEADS), CONTRADICTION_HEAD)):
-        if entries.keys() & set(names) and len({entries[name].view.template for name in names}) > 1:
-            raise ValueError(f"its heads {', '.join(names)} have different templates")
+def _upgrade(fields: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    """Change the contents of a file of format 1 or 2 into today's. The same tokens keep the same score."""
+    heads = fields["heads"]
+    if "answer" in heads:
+        heads["knowledge"] = heads.pop("answer")
+        for name in [name for name in tensors if name.startswith("answer.")]:
+            tensors[name.replace("answer", "knowledge")] = tensors.pop(name)
+    by_knowledge = {"threshold": fields["threshold"], "likely_true_from": fields.get("likely_true_from", 0.0)}
+    of_claims = {"threshold": fields.get("claim_threshold", 0.5)}
+    bands = {"knowledge": by_knowledge, "statement": by_knowledge, "support": by_knowledge | {"likely_true_from": 0.5}}
+    bands |= {"claim": of_claims, "context_claim": of_claims}
+    if fields["card"].get("script", "latin") == "latin" and fields["card"].get("english", True):
+        fields["card"]["languages"] = {name: ["en"] for name in CLAIM_HEADS if name in heads}
+    for name, head in heads.items():
+        head["bands"] = bands.get(name, {})
+        poolings = ("parts" if pooling.startswith("part") else pooling for pooling in head["view"]["poolings"])
+        head["view"]["poolings"] = list(dict.fromkeys(poolings))
 
 
 def _head(head_name: str, entry: _HeadEntry, tensors: dict[str, Tensor], model: ModelSpec) -> Head:
     steps = tuple((tensors[f"{head_name}.{n}.weight"], tensors[f"{head_name}.{n}.bias"]) for n in range(entry.steps))
     if not 1 <= min(entry.view.layers) <= max(entry.view.layers) <= model.layer_count:
         raise ValueError(f"its {head_name} head names a layer that the model lacks")
-    width = input_width(entry.view, model.hidden_size)
+    width = len(entry.view.keys) * model.hidden_size
     for weight, bias in steps:
         if weight.shape != (*bias.shape, width) or not (weight.isfinite().all() and bias.isfinite().all()):
             raise ValueError(f"its {head_name} head has weights of the wrong shape, or that are not numbers")
         width = len(weight)
     if width != (len(entry.classes) or 1):
         raise ValueError(f"its {head_name} head has the wrong number of outputs")
-    return Head(entry.view, steps, entry.calibration, entry.classes)
+    return Head(entry.view, steps, entry.calibration, entry.bands, entry.classes)
 
 
 def choose_probe(probe: str | os.PathLike[str] | None, model: str | None) -> Probe:

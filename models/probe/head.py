@@ -1,26 +1,19 @@
 """A head: a small network from hidden states to one probability, or to one of a few classes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from pinose.models.probe.features import PARTS, FeatureSpec
+from pinose.models.probe.features import Features, FeatureSpec
 
 Steps = tuple[tuple[Tensor, Tensor], ...]
 """Each affine step's weight, [outputs, inputs], and bias."""
-
-
-def split_parts(features: Tensor) -> tuple[Tensor, Tensor]:
-    """The poolings of the whole sentence and those of its parts, each as [rows, layers, poolings, hidden]."""
-    return features[:, :, : -len(PARTS)], features[:, :, -len(PARTS) :]
-
-
-def input_width(spec: FeatureSpec, hidden_size: int) -> int:
-    """How many values a head's first step takes."""
-    poolings = len(spec.poolings) - len(PARTS) + 1 if spec.has_parts else len(spec.poolings)
-    return len(spec.layers) * poolings * hidden_size
+Probability = Annotated[float, Field(ge=0, le=1)]
+SURE_LOGIT = 20.0
 
 
 @dataclass(frozen=True)
@@ -34,34 +27,47 @@ class Calibration:
         return 0.5 + math.tanh((logit * self.scale + self.shift) / 2) / 2  # The sigmoid, safe from overflow.
 
 
+@dataclass(frozen=True)
+class Bands:
+    """Where a head's probabilities change their meaning."""
+
+    threshold: Probability = 0.5
+    """Below this the head says no: a claim is flagged, or a sentence is no claim."""
+    likely_true_from: Probability = 0.0
+    """A claim that is not flagged, but is below this, is uncertain."""
+
+
 @dataclass(frozen=True, eq=False)
 class Head:
     """Affine steps with a ReLU between them: two are the paper's Equation 1, and one is a linear probe.
 
-    If its spec has parts, it is applied to each in turn, beside the other poolings, and gives its lowest output. One
-    wrong detail is then not drowned by the rest of a long sentence.
+    A head that reads a sentence in pieces is applied to each, and its logit is the lowest. One wrong detail is then
+    not drowned by the rest of a long sentence, and the lowest piece shows where it is.
     """
 
     spec: FeatureSpec
     steps: Steps
     calibration: Calibration = Calibration()
+    bands: Bands = Bands()
     classes: tuple[str, ...] = ()
     """A name for each output of a head that chooses. A head that gives a probability has one output, and no names."""
 
-    def outputs(self, features: Tensor) -> Tensor:
-        """[rows, layers, poolings, hidden] to [rows, outputs], before calibration."""
-        if not self.spec.has_parts:
-            return self._apply(features)
-        whole, parts = split_parts(features)
-        by_part = [self._apply(torch.cat([whole, part], dim=2)) for part in parts.split(1, dim=2)]
-        return torch.stack(by_part).amin(0)
-
-    def _apply(self, features: Tensor) -> Tensor:
-        values = features.flatten(1)
+    def apply(self, values: Tensor) -> Tensor:
+        """[rows, width] to [rows, outputs], before calibration."""
         for number, (weight, bias) in enumerate(self.steps):
             values = torch.nn.functional.linear(values.relu() if number else values, weight, bias)
         return values
 
-    def logits(self, features: Tensor) -> Tensor:
-        """[rows], for a head that gives a probability."""
-        return self.outputs(features)[:, 0]
+    def outputs(self, features: Features) -> Tensor:
+        """One sentence's [pieces, outputs]."""
+        return self.apply(self.spec.inputs(features))
+
+    def logit(self, features: Features) -> float:
+        return float(self.outputs(features).min())
+
+
+def constant_head(spec: FeatureSpec, hidden_size: int, answer: bool | str) -> Head:
+    """Stands in for a head that a probe never learnt: it always says yes, no, or the one class that it is given."""
+    spec = replace(spec, layers=spec.layers[:1], poolings=spec.poolings[:1])
+    bias = torch.tensor([SURE_LOGIT if answer else -SURE_LOGIT])
+    return Head(spec, ((torch.zeros(1, hidden_size), bias),), classes=(answer,) if isinstance(answer, str) else ())

@@ -11,13 +11,15 @@ from pinose.models.runtime.tokenizer import Segments, Tokenizer, Tokens
 
 @dataclass(frozen=True)
 class TextInput:
-    """A sentence, with what it is read after. A template without labels has no place for the last two."""
+    """A sentence, with what it is read after. A template without labels has a place only for the first two."""
 
     question: str
     sentence: str
     lead_in: str = ""
     """Earlier words of the reply that the sentence needs."""
     documents: tuple[str, ...] = ()
+    worked_out: str = ""
+    """How code derived the sentence's figures from the documents."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,15 @@ class InputEncoder:
             documents[0] = labels.documents + documents[0]
         question = f"{labels.question}{text.question.strip()}\n" if text.question.strip() else ""
         lead_in = f"{labels.lead_in}{text.lead_in}\n" if text.lead_in else ""
-        parts = [*documents, question, lead_in + labels.sentence, f" {sentence}"]
+        worked_out = f"{labels.worked_out}{text.worked_out}\n" if text.worked_out and labels.worked_out else ""
+        parts = [*documents, question, lead_in + worked_out + labels.sentence, f" {sentence}"]
         return TokenizedInput((self.prefix, *map(self._encode, parts)), len(documents))
+
+    def token_ends(self, text: TextInput, tokenized: TokenizedInput) -> list[int]:
+        """Where in the sentence each of its tokens ends."""
+        ends = self._tokenizer.token_ends(f" {_tidy(text.sentence)}")[-len(tokenized.segments[-1]) :]
+        missing = len(tokenized.segments[-1]) - len(ends)
+        return [0] * missing + [min(end - 1, len(text.sentence)) for end in ends]
 
     def encode(self, text: TextInput) -> TokenizedInput | None:
         """None if the tokenizer finds nothing to read in the sentence."""

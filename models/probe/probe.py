@@ -1,13 +1,13 @@
-"""A probe: the heads that were trained on one model, and the thresholds that turn their scores into verdicts."""
+"""A probe: the heads that were trained on one model."""
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pinose.core.errors import ProbeError
 from pinose.models.probe.features import FeatureSpec, union
-from pinose.models.probe.head import Head
+from pinose.models.probe.head import Bands, Head, constant_head
 from pinose.models.runtime.backbone import Backbone
 
 
@@ -23,12 +23,43 @@ class ClaimHeads:
 
 
 KNOWLEDGE_HEADS = ClaimHeads("knowledge", "claim", "skip_reason")
+STATEMENT_HEADS = ClaimHeads("statement", "statement_claim", "statement_skip_reason")
+"""A probe that has these uses them, in place of the knowledge heads, where there is no question."""
 CONTEXT_HEADS = ClaimHeads("support", "context_claim", "context_skip_reason")
+CLAIM_HEADS = {heads.factuality: heads for heads in (KNOWLEDGE_HEADS, STATEMENT_HEADS, CONTEXT_HEADS)}
+"""By the name of the head that gives the factuality."""
+
 CONTRADICTION_HEAD = "contradiction"
 """Of a sentence that the documents do not support: whether they contradict it, or leave it out."""
-ANSWER_HEAD, STATEMENT_HEAD = "answer", "statement"
-"""Format 1's heads. Without the second, a statement is an answer to an empty question."""
-FACTUALITY_HEADS = (ANSWER_HEAD, STATEMENT_HEAD, KNOWLEDGE_HEADS.factuality, CONTEXT_HEADS.factuality)
+GENERAL_HEAD = "general"
+"""Of a sentence that they leave out: whether it is general knowledge, and not about their own subject."""
+IN_QUESTION_HEAD = "in_question"
+"""Whether the user asks if the text that they pasted is true."""
+
+_STAND_INS: dict[str, dict[str, bool | str]] = {
+    name: {heads.claim: True, heads.skip_reason: "not_a_claim"} for name, heads in CLAIM_HEADS.items()
+}
+_STAND_INS[CONTEXT_HEADS.factuality] |= {CONTRADICTION_HEAD: True, GENERAL_HEAD: True, IN_QUESTION_HEAD: False}
+
+
+def completed(heads: Mapping[str, Head], hidden_size: int) -> dict[str, Head]:
+    """The heads, with a constant one for each that a factuality head needs beside it and lacks."""
+    stand_ins = {
+        name: constant_head(heads[factuality].spec, hidden_size, answer)
+        for factuality in heads.keys() & _STAND_INS.keys()
+        for name, answer in _STAND_INS[factuality].items()
+    }
+    return {**heads, **{name: stand_ins[name] for name in sorted(stand_ins.keys() - heads.keys())}}
+
+
+def check_heads(heads: Mapping[str, Head]) -> None:
+    """Heads that judge a sentence together must all be there, and read the same text."""
+    if KNOWLEDGE_HEADS.factuality not in heads:
+        raise ValueError("it has no head for answers")
+    for factuality in heads.keys() & _STAND_INS.keys():
+        names = (factuality, *_STAND_INS[factuality])
+        if len({heads[name].spec.template for name in names}) > 1:
+            raise ValueError(f"its heads {', '.join(names)} have different templates")
 
 
 @dataclass(frozen=True)
@@ -38,25 +69,23 @@ class ModelSpec:
     id: str
     revision: str | None
     fingerprint: str
+    """Of its embeddings."""
     hidden_size: int
     layer_count: int
+    layers_fingerprint: str | None = None
+    """Of all its matrices, which tells a fine-tune from its base."""
 
     @classmethod
     def of(cls, model: Backbone) -> "ModelSpec":
-        return cls(model.name, model.revision, model.fingerprint, model.hidden_size, model.layer_count)
+        shape = (model.hidden_size, model.layer_count)
+        return cls(model.name, model.revision, model.fingerprint, *shape, model.layers_fingerprint)
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
     model: ModelSpec
     heads: Mapping[str, Head]
-    """By name. There is always one for knowledge or, in format 1, for answers."""
-    threshold: float = 0.5
-    """A claim below this is flagged."""
-    likely_true_from: float = 0.0
-    """A claim that is not flagged, but is below this, is uncertain."""
-    claim_threshold: float = 0.5
-    """A sentence that is less likely than this to be a claim is skipped."""
+    """By name. There are always the knowledge heads."""
     card: Mapping[str, Any] = field(default_factory=dict)
     """How it was trained and calibrated."""
     name: str = "unsaved"
@@ -67,9 +96,9 @@ class Probe:
         return max(layer for head in self.heads.values() for layer in head.spec.layers)
 
     @property
-    def has_claim_head(self) -> bool:
-        """Without one, as in format 1, patterns choose the sentences to skip."""
-        return KNOWLEDGE_HEADS.claim in self.heads
+    def threshold(self) -> float:
+        """The knowledge head's."""
+        return self.heads[KNOWLEDGE_HEADS.factuality].bands.threshold
 
     @property
     def reads_documents(self) -> bool:
@@ -84,11 +113,17 @@ class Probe:
             for name, head in self.heads.items()
         }
 
+    def with_bands(self, threshold: float, likely_true_from: float) -> "Probe":
+        """The same probe, with these bands for every head that gives a factuality."""
+        bands = Bands(threshold, likely_true_from)
+        changed = {name: replace(head, bands=bands) for name, head in self.heads.items() if name in CLAIM_HEADS}
+        return replace(self, heads={**self.heads, **changed})
+
     def check_fits(self, backbone: Backbone) -> None:
         ours, theirs = self.model, ModelSpec.of(backbone)
         if (ours.hidden_size, ours.layer_count) != (theirs.hidden_size, theirs.layer_count):
             cause = f"{theirs.layer_count} layers of {theirs.hidden_size}, not {ours.layer_count} of {ours.hidden_size}"
-        elif ours.fingerprint != theirs.fingerprint:
+        elif ours.fingerprint != theirs.fingerprint or ours.layers_fingerprint not in (None, theirs.layers_fingerprint):
             cause = "other weights"
         else:
             return

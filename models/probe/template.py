@@ -13,6 +13,8 @@ class Labels:
     question: str = "Question: "
     lead_in: str = "Earlier in the answer: "
     sentence: str = "Sentence:"
+    worked_out: str | None = None
+    """Without this label, the model is not shown what code has worked out."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,6 @@ NEXT_HEADING = "\n#"
 ANSWER_STOPS = ("\n\n", NEXT_HEADING)
 """A model that has answered goes on with a blank line or the template's next heading."""
 
-STATEMENT_TEMPLATE = Template(
-    opening="### Instruction\nSay whether the statement is true or false.\n\n### Statement\n", tidy=True
-)
-"""Told what is coming, the model weighs the statement while it reads it. Nothing is generated."""
-
 CHECKER = "You are a careful fact checker."
 KNOWLEDGE_TASK = (
     "Here is a question and one sentence from an answer to it. Is that sentence factually correct? "
@@ -62,7 +59,8 @@ CONTEXT_TASK = (
 
 def checking_template(tokenizer: Tokenizer, task: str) -> Template:
     """A user's turn that sets the task, in the model's chat template if it has one. It ends with the sentence."""
+    labels = Labels(worked_out="Worked out from the documents: ")
     if not tokenizer.has_chat_template:
-        return Template(f"{CHECKER}\n\n{task}", tidy=True, labels=Labels())
+        return Template(f"{CHECKER}\n\n{task}", tidy=True, labels=labels)
     before, _ = tokenizer.chat_frame(CHECKER)
-    return Template(before + task, tidy=True, labels=Labels(), chat=True)
+    return Template(before + task, tidy=True, labels=labels, chat=True)

@@ -39,6 +39,7 @@ class Backbone:
         self.end_tokens = architecture.end_tokens(model, checkpoint.tokenizer)
         self.fingerprint = loading.fingerprint([model.get_input_embeddings().weight])
         """A hash of the embeddings, by which a probe knows its model under any name."""
+        self.layers_fingerprint = loading.layers_fingerprint(model.parameters())
         self.weights_id = loading.fingerprint(model.parameters())
         self.can_generate = depth is None
         self.device = hardware.choose_device(device)

@@ -133,3 +133,11 @@ def fingerprint(tensors: Iterable[Tensor]) -> str:
         values = tensor.detach().flatten()[tensor.numel() // 2 :][:1024]
         digest.update(values.to(torch.bfloat16).float().cpu().numpy().astype("<f4").tobytes())
     return digest.hexdigest()[:16]
+
+
+def layers_fingerprint(parameters: Iterable[Tensor]) -> str:
+    """A hash of a few values of each matrix, in any order, which a copy in another floating-point type keeps."""
+    samples = (tensor.detach().flatten()[tensor.numel() // 2 :][:256] for tensor in parameters if tensor.dim() > 1)
+    # float16 rounds its smallest values more coarsely than bfloat16 does.
+    kept = (torch.where(values.abs() < 2**-13, 0, values) for values in (sample.bfloat16() for sample in samples))
+    return hashlib.sha256("".join(sorted({fingerprint([values]) for values in kept})).encode()).hexdigest()[:16]

@@ -54,6 +54,14 @@ class Tokenizer:
         line_break, joined = self.encode("\n"), self.encode(f"\n{text}")
         return joined[len(line_break) :] if joined[: len(line_break)] == line_break else self.encode(text)
 
+    def token_ends(self, text: str) -> list[int]:
+        """The offset at which each token of a plain text ends."""
+        if not self.pretrained.is_fast:  # Such a tokenizer keeps no offsets, so its tokens share the text evenly.
+            count = len(self.encode(text))
+            return [len(text) * (number + 1) // count for number in range(count)]
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return [end for _, end in self.pretrained(text, return_offsets_mapping=True, **options)["offset_mapping"]]
+
     def encode_prefix(self, text: str) -> Tokens:
         """Tokenise the plain text that comes first, after the start token if this model expects one."""
         return self._start_tokens + self.encode(text)

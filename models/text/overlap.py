@@ -14,6 +14,7 @@ from pinose.models.text.words import content_words, key_words
 
 Agreement = Literal["consistent", "neutral", "non-consistent"]
 
+EVEN_ODDS = 0.5
 NAMED_CHARACTERS = 2000
 """Names are compared within this much of each answer."""
 DIRECT_SENTENCES = 2
@@ -64,7 +65,7 @@ def sample_support(question: str, claim: str, samples: Sequence[str]) -> float:
     """
     matches = [match for sample in samples if (match := match_of(question, claim, sample))]
     if not matches:
-        return 0.5
+        return EVEN_ODDS
     logit = BIAS + fmean(sum(map(operator.mul, WEIGHTS, match)) for match in matches)
     return 1 / (1 + math.exp(-logit))
 

@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from torch import Tensor
-
 from pinose.core.errors import InputError
 from pinose.models.engine.engine import Engine
-from pinose.models.probe.features import FeatureSpec, Pooling
+from pinose.models.probe.features import Features, FeatureSpec, Pooling
 from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.runtime.backbone import Backbone
 from pinose.offline.evaluation.datasets import Dataset
@@ -29,7 +27,7 @@ def compare(backbone: Backbone, variants: Sequence[Variant], datasets: Sequence[
     specs = [head.spec for _, _, recipe in variants for head in recipe.heads.values()]
     layers = tuple(sorted({layer for spec in specs for layer in spec.layers}))
 
-    def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> Tensor:
+    def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> list[Features]:
         # One pass over a text stores what every variant will want from it.
         poolings = tuple({pooling for other in specs if other.template == spec.template for pooling in other.poolings})
         cache.fill(backbone, FeatureSpec(spec.template, layers, poolings), inputs)

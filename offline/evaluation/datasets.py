@@ -9,7 +9,7 @@ from pinose.core.errors import InputError
 from pinose.core.request import DetectRequest, Grounding, parse
 from pinose.models.engine.answering import start_generation
 from pinose.models.engine.engine import Engine
-from pinose.models.engine.plan import history_of, read_setting, response_of
+from pinose.models.engine.setting import history_of, read_setting, response_of
 from pinose.models.runtime.generation import finish
 from pinose.models.text.conversation.history import question_of
 from pinose.models.text.words import words

@@ -89,7 +89,7 @@ class Baselines:
         backbone = self.engine.backbone
         states = supervised.bare_states(backbone, self.labelled, self.cache.features)
         head = fit(supervised.bare_spec(backbone), states, self.labelled)
-        return lambda cases, cache: head.logits(supervised.bare_states(backbone, cases, cache.features)).tolist()
+        return lambda cases, cache: head.apply(supervised.bare_states(backbone, cases, cache.features))[:, 0].tolist()
 
     def _selfcheck(self, name: str, support: Callable[[Case, Sequence[str]], float]) -> Method:
         backbone = self.engine.backbone
@@ -105,10 +105,9 @@ class Baselines:
         return self._stored("Entailment", lambda _, cases: documents.by_entailment(model(), cases))
 
     def _question_only(self) -> Method:
-        """The answers recipe on the state before the answer starts: what can be told without reading the answer."""
+        """The paper's recipe on the state before the answer starts: what can be told without reading the answer."""
         backbone = self.engine.backbone
-        recipe = recipe_for("answers", backbone).with_specs(lambda spec: replace(spec, poolings=("question",)))
-        recipe = replace(recipe, heads={"answer": recipe.heads["answer"]})
+        recipe = recipe_for("paper", backbone).with_specs(lambda spec: replace(spec, poolings=("question",)))
         return probe_method(Engine(backbone, train(backbone, self.corpus(), recipe, self.cache.features)))
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from pinose.core.chunks import chunks
 from pinose.core.result import SentenceScore, Verdict
-from pinose.models.engine.decide import Scored
+from pinose.models.engine.decide import severity
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Done, Failed
+from pinose.models.engine.judge import Scored
 from pinose.models.probe.features import Extractor
 from pinose.offline.evaluation.datasets import Case, Dataset, Span
 from pinose.offline.progress import progress
@@ -44,7 +45,7 @@ def _outcome(case: Case, done: Done) -> Outcome:
         for sentence, judgement in zip(done.detection.sentences or (), done.judgements, strict=True)
         if isinstance(judgement, Scored) and _overlaps(sentence, span)
     ]
-    scored.sort(key=lambda pair: pair[1].factuality)
+    scored.sort(key=lambda pair: severity(pair[0]))
     return Outcome([sentence for sentence, _ in scored], [claim for _, claim in scored])
 
 

@@ -1,27 +1,18 @@
 """From checked sentences and their twins to rows.
 
 Neither source of labels is sure. A reply's sentence is usually true and its twin usually false, but the model makes
-mistakes, and some swaps change nothing. Its self-check sees those, but not errors about what it does not know. So a
-row's target blends the two, and what the model cannot tell apart ends up near the middle.
+mistakes, and some swaps change nothing. Its self-check sees many of those, so a row is kept only where both agree.
 """
 
-import math
 import statistics
 from collections.abc import Iterator, Sequence
 
-from pinose.offline.labelling.corpus import Kind, Row
+from pinose.offline.labelling.changes import changed_words
+from pinose.offline.labelling.corpus import Row
 from pinose.offline.labelling.self_check import CheckedReply
 
-CONSTRUCTION_SHARE = 0.3
-"""How much of a target comes from being the original or the twin. The rest is the self-check's."""
-TEMPERATURE = 2.0
-"""A chat model's Yes and No are too sure of themselves."""
-
-
-def _row(request: str, text: str, lead_in: str, kind: Kind, log_odds: float) -> Row:
-    belief = (1 + math.tanh(log_odds / TEMPERATURE / 2)) / 2  # The sigmoid, safe from overflow.
-    target = round(CONSTRUCTION_SHARE * (kind == "sentence") + (1 - CONSTRUCTION_SHARE) * belief, 4)
-    return Row(request, text, target > 0.5, target, kind, lead_in)
+SURE_LOG_ODDS = 1.0
+"""How far from undecided the self-check must be to count."""
 
 
 def _lean_to_yes(replies: Sequence[CheckedReply]) -> float:
@@ -32,11 +23,13 @@ def _lean_to_yes(replies: Sequence[CheckedReply]) -> float:
 
 
 def _reply_rows(reply: CheckedReply, lean: float) -> Iterator[Row]:
-    request = reply["request"]
     for sentence in reply["sentences"]:
-        yield _row(request, sentence["text"], sentence["lead_in"], "sentence", sentence["log_odds"] - lean)
-        if sentence["twin"] is not None and sentence["twin_log_odds"] is not None:
-            yield _row(request, sentence["twin"], sentence["lead_in"], "twin", sentence["twin_log_odds"] - lean)
+        text, twin, lead_in = sentence["text"], sentence["twin"], sentence["lead_in"]
+        if sentence["log_odds"] - lean < SURE_LOG_ODDS:
+            continue
+        yield Row(reply["request"], text, True, 1.0, "sentence", lead_in)
+        if twin and (sentence["twin_log_odds"] or 0.0) - lean <= -SURE_LOG_ODDS:
+            yield Row(reply["request"], twin, False, 0.0, "twin", lead_in, spans=changed_words(text, twin))
 
 
 def sentence_rows(replies: Sequence[CheckedReply]) -> list[Row]:

@@ -10,12 +10,13 @@ from pinose.core.files import json_line, replacing
 from pinose.models.probe.file import save_probe
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.loading import check_exists
-from pinose.offline.labelling.corpus import Row, read_corpus, write_corpus
+from pinose.offline.labelling.contrasts import contrast_rows
+from pinose.offline.labelling.corpus import BY_VOTES, Row, read_corpus, write_corpus
 from pinose.offline.labelling.questions import Pool, Round, bootstrap_round, built_in_seeds, has_run_dry
 from pinose.offline.labelling.voting import vote
 from pinose.offline.pipeline import journal, stages
-from pinose.offline.pipeline.chat_rows import document_rows, reply_rows
-from pinose.offline.pipeline.folder import FORMAT_1_DEFAULT_RECIPE, Folder
+from pinose.offline.pipeline.chat_rows import chat_rows
+from pinose.offline.pipeline.folder import Folder
 from pinose.offline.pipeline.plan import Plan
 from pinose.offline.pipeline.resume import resume
 from pinose.offline.pipeline.stages import Runner, run_here
@@ -70,7 +71,8 @@ def _bootstrap(plan: Plan, folder: Folder) -> list[str]:
 
 
 def _make_probe(plan: Plan, folder: Folder, run: Runner) -> None:
-    corpus = read_corpus(folder.corpus)
+    corpus = read_corpus(folder.corpus) if folder.corpus.stat().st_size else []
+    check_enough([row.label for row in corpus])
     extract = Cache(folder.path).features
     if run is run_here:
         backbone = plan.model.backbone()
@@ -91,7 +93,7 @@ def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yi
     review = functools.partial(stages.reviewing, plan.judge, plan.reviewer, plan.rounds, plan.seed)
     reviewed = resume("Reviewing answers", folder.reviews, "question", answered, review, run)
     votes = [vote(question) for question in reviewed]
-    rows = [row for own, _ in votes for row in own]
+    rows = [replace(row, written_by=plan.sampler.name, labelled_by=BY_VOTES) for own, _ in votes for row in own]
     rounds: list[Round] = journal.read_journal(folder.bootstrap)
     return rows, Yield(
         questions=len(questions),
@@ -106,22 +108,21 @@ def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yi
 
 def build(plan: Plan, folder: Folder, run: Runner = run_here, report: Callable[[str], object] = print) -> None:
     """The yield is reported before training, since it explains a corpus that is too small to train on."""
-    if plan.recipe == "default" and folder.was_begun_in_format_1():
-        plan = replace(plan, recipe=FORMAT_1_DEFAULT_RECIPE)
-    with folder.claimed(plan.settings()):
+    with folder.claimed(plan.settings(), plan.inputs):
         if not folder.responses.exists():
             for source in dict.fromkeys([plan.model, plan.sampler, plan.reviewer]):
                 if not source.server:
                     check_exists(source.name)
-        corpus, made = _answer_rows(plan, folder, run)
+        answers, made = _answer_rows(plan, folder, run)
         report(str(made))
-        if plan.recipe == "default":
-            chat_rows = reply_rows(plan, folder, run) + document_rows(plan, folder, run)
-            kinds = Counter(row.kind for row in chat_rows)
-            report(f"Other rows: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
-            corpus = chat_rows + corpus
+        if folder.probe.exists() and folder.corpus.exists():
+            return
+        if folder.has_lost_its_recipe():
+            report("This build was begun with a recipe that is gone. It keeps its rows, and goes on as the default.")
         if not folder.corpus.exists():
-            write_corpus(corpus, folder.corpus)
-        check_enough([row.label for row in corpus])
+            others = chat_rows(plan, folder, run) + contrast_rows(answers) if plan.recipe == "default" else []
+            if kinds := Counter(row.kind for row in others):
+                report(f"Other rows: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}")
+            write_corpus(others + answers, folder.corpus)
         if not folder.probe.exists():
             _make_probe(plan, folder, run)

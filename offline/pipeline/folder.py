@@ -1,7 +1,9 @@
 """A build's folder: its manifest, its lock, and its stages' files. docs/formats.md describes them."""
 
 import json
-from collections.abc import Iterator, Mapping
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,20 @@ from filelock import FileLock, Timeout
 from pinose.core.errors import InputError
 from pinose.core.files import replacing
 
-FORMAT_VERSION = 2
-FORMAT_1_DEFAULT_RECIPE = "answers"
-"""The recipe that a format 1 manifest calls "default". Such a folder is finished with it."""
+FORMAT_VERSION = 3
+
+
+@contextmanager
+def _as_private_as(inputs: Iterable[Path]) -> Iterator[None]:
+    """Stages append to their files, and SQLite makes its own, so the process's mask is what reaches them all."""
+    files = [path for given in inputs for path in (given, *given.rglob("*"))]
+    usual = os.umask(0o077)
+    if all(path.stat().st_mode & stat.S_IROTH for path in files if path.exists()):
+        os.umask(usual)
+    try:
+        yield
+    finally:
+        os.umask(usual)
 
 
 class Folder:
@@ -39,36 +52,44 @@ class Folder:
                 raise InputError(
                     f"{self.path} has format version {manifest['format_version']}. Upgrade PiNose to use it."
                 )
-            return manifest["format_version"], dict(manifest["settings"])
+            return manifest["format_version"], {**manifest["settings"], "model": manifest["settings"]["model"]}
         except FileNotFoundError:
             raise InputError(f"{self.path} is not a build folder: it has no manifest.json.") from None
         except (ValueError, LookupError, TypeError):
-            raise InputError(f"{self.manifest} is damaged.") from None
+            raise InputError(f"{self.manifest} is damaged, or is another program's. Use a new folder.") from None
 
     def settings(self) -> dict[str, Any]:
+        """As this release would have recorded them. One that an earlier release lacked is left out."""
         version, settings = self._read_manifest()
-        if version == 1 and settings.get("recipe") == "default":
-            settings["recipe"] = FORMAT_1_DEFAULT_RECIPE
+        if version < FORMAT_VERSION:
+            settings["recipe"] = "paper" if settings.get("recipe") == "paper" else "default"
+            for name in ("requests", "num_documents"):  # These were checksums of lists that ship with PiNose.
+                settings.pop(name, None)
         return settings
 
+    def has_lost_its_recipe(self) -> bool:
+        """Whether it was begun with a recipe for short answers alone, which format 1 called its default."""
+        version, settings = self._read_manifest()
+        return (version, settings.get("recipe")) in ((1, "default"), (2, "answers"))
+
     def _made_files(self) -> list[Path]:
-        answers = (self.bootstrap, self.responses, self.reviews)
+        answers = (self.bootstrap, self.questions, self.responses, self.reviews)
         chats = (self.replies, self.twins, self.checks, self.documents, self.document_claims)
         return [path for path in (*answers, *chats, self.corpus, self.probe) if path.exists() and path.stat().st_size]
 
-    def was_begun_in_format_1(self) -> bool:
-        return self.manifest.exists() and bool(self._made_files()) and self._read_manifest()[0] == 1
-
     @contextmanager
-    def claimed(self, settings: Mapping[str, Any]) -> Iterator[None]:
-        """Holds the folder for one build with these settings."""
+    def claimed(self, settings: Mapping[str, Any], inputs: Iterable[Path] = ()) -> Iterator[None]:
+        """Holds the folder for one build with these settings. Its files are no more open than its `inputs`."""
         if self.path.is_file():
             raise InputError(f"{self.path} is a file, and a build needs a folder.")
-        self.path.mkdir(parents=True, exist_ok=True)
+        if self.manifest.exists():
+            self._read_manifest()
         try:
-            with FileLock(self.path / ".lock", timeout=0):  # The system frees it if the process is killed.
-                self._check_or_record(settings)
-                yield
+            with _as_private_as(inputs):
+                self.path.mkdir(parents=True, exist_ok=True)
+                with FileLock(self.path / ".lock", timeout=0):  # The system frees it if the process is killed.
+                    self._check_or_record(settings)
+                    yield
         except Timeout:
             raise InputError(f"Another build is running in {self.path}.") from None
 
@@ -83,7 +104,7 @@ class Folder:
             raise InputError(f"{self.path} already holds {made[0].name}, and is not a build folder. Use a new folder.")
         recorded = self.settings()
         for name, value in settings.items():
-            if recorded.get(name) != value:
+            if recorded.get(name, value) != value:
                 raise InputError(
                     f"{self.path} was begun with --{name.replace('_', '-')} {recorded.get(name)}, "
                     f"and now it is {value}. Use the same setting, or a new folder."

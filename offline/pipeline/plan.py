@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pinose.offline.llm.completions import stable_seed
@@ -22,12 +23,16 @@ class Plan:
     rounds: int
     recipe: str
     seed: int
-    requests: Sequence[str] = ()
-    """What the sampler writes chat replies to."""
-    briefs: Sequence[str] = ()
-    """What it writes documents about."""
+    requests: Sequence[str] | None = None
+    """What the sampler writes chat replies to. None for the built-in ones."""
     documents: Sequence[str] = ()
-    """The user's own, cut into passages."""
+    """The user's own, cut into passages. Without any, the sampler writes some."""
+    num_requests: int | None = None
+    num_documents: int | None = None
+    num_seed_replies: int | None = None
+    """For each of these three, None means all."""
+    inputs: Sequence[Path] = ()
+    """The user's files."""
 
     def settings(self) -> dict[str, Any]:
         """Whatever changes the result, under its flag's name. Addresses and keys may change between runs."""
@@ -36,12 +41,16 @@ class Plan:
             return f"({len(texts)} with checksum {stable_seed(*texts):08x})" if texts else None
 
         models = {role: getattr(self, role) for role in ("model", "sampler", "reviewer")}
-        chat_inputs = {"requests": self.requests, "num_documents": self.briefs, "documents": self.documents}
+        chat_inputs = {
+            "requests": digest(self.requests),
+            "documents": digest(self.documents),
+            **{name: getattr(self, name) for name in ("num_requests", "num_documents", "num_seed_replies")},
+        }
         return {
             **{role: source.name + (" (on a server)" if source.server else "") for role, source in models.items()},
             "precision": self.model.precision,
             **{name: getattr(self, name) for name in ("num_questions", "answers", "judge", "rounds", "recipe", "seed")},
             "questions": digest(self.questions),
             "seeds": digest(self.seeds),
-            **{flag: digest(texts) for flag, texts in chat_inputs.items() if self.recipe == "default"},
+            **(chat_inputs if self.recipe == "default" else {}),
         }

@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from torch import Tensor
-
-from pinose.models.probe.features import FeatureSpec, extract
+from pinose.models.probe.features import Features, FeatureSpec, extract
 from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.runtime.backbone import Backbone
 from pinose.offline.labelling.judges import Judge, lexical_judge, llm_judge, nli_judge
@@ -84,7 +82,7 @@ def checking(model: Source) -> Work:
 def extracting(model: Source, spec: FeatureSpec) -> Work:
     backbone = model.backbone()
 
-    def work(inputs: list[TokenizedInput]) -> tuple[list[TokenizedInput], Tensor]:
+    def work(inputs: list[TokenizedInput]) -> tuple[list[TokenizedInput], list[Features]]:
         return inputs, extract(backbone, spec, inputs)
 
     return work

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pinose.core.chunks import chunks
 from pinose.core.errors import InputError
-from pinose.models.probe.features import FeatureSpec, extract
+from pinose.core.files import make_private
+from pinose.models.probe.features import Features, FeatureSpec, extract
 from pinose.models.probe.inputs import TokenizedInput
 from pinose.models.runtime.backbone import Backbone
 from pinose.offline.progress import progress
@@ -25,7 +25,8 @@ _Item = TypeVar("_Item")
 
 INPUTS_AT_ONCE = 128
 
-RemoteExtraction = Callable[[FeatureSpec, list[list[TokenizedInput]]], Iterable[tuple[list[TokenizedInput], Tensor]]]
+Group = list[TokenizedInput]
+RemoteExtraction = Callable[[FeatureSpec, list[Group]], Iterable[tuple[Group, list[Features]]]]
 """Gives each group of inputs back with its features, in any order."""
 
 
@@ -36,7 +37,7 @@ def _key(backbone: Backbone, *parts: object) -> bytes:
 def _feature_keys(backbone: Backbone, spec: FeatureSpec, text: TokenizedInput) -> list[bytes]:
     """Each layer and pooling is stored apart, so that any mix of them can be reused."""
     stem = _key(backbone, text.segments)[:20]
-    return [stem + f"{layer}{pooling}".encode() for layer in spec.layers for pooling in spec.poolings]
+    return [stem + f"{layer}{pooling}".encode() for layer, pooling in spec.keys]
 
 
 class Cache:
@@ -46,6 +47,7 @@ class Cache:
         folder = folder or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pinose"
         folder.mkdir(parents=True, exist_ok=True)
         self._path = folder / "cache.sqlite"
+        make_private(self._path)  # It holds generated answers, and states from which users' text could be recovered.
         with self._transaction() as database:
             database.execute("CREATE TABLE IF NOT EXISTS cache (key BLOB PRIMARY KEY, value BLOB NOT NULL)")
 
@@ -107,8 +109,8 @@ class Cache:
         groups = list(chunks(pending, INPUTS_AT_ONCE))
         here = ((group, extract(backbone, spec, group)) for group in groups)
         with progress("Reading hidden states", len(pending), quiet=len(groups) <= 4) as bar:
-            for group, states in extract_remotely(spec, groups) if extract_remotely and groups else here:
-                vectors = (vector.tobytes() for vector in states.flatten(0, 2).numpy())
+            for group, rows in extract_remotely(spec, groups) if extract_remotely and groups else here:
+                vectors = (features[key].numpy().tobytes() for features in rows for key in spec.keys)
                 self._put(zip((key for text in group for key in keys(text)), vectors, strict=True))
                 bar.update(len(group))
 
@@ -118,14 +120,12 @@ class Cache:
         spec: FeatureSpec,
         inputs: Sequence[TokenizedInput],
         extract_remotely: RemoteExtraction | None = None,
-    ) -> Tensor:
+    ) -> list[Features]:
         """As `features.extract`."""
         self.fill(backbone, spec, inputs, extract_remotely)
-        found = np.empty((len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size), np.float32)
         stored = self._get(key for text in inputs for key in _feature_keys(backbone, spec, text))
-        for vector, value in zip(found.reshape(-1, backbone.hidden_size), stored, strict=True):
-            vector[:] = np.frombuffer(value, np.float32)
-        return torch.from_numpy(found)
+        vectors = [torch.tensor(np.frombuffer(value, np.float32)).view(-1, backbone.hidden_size) for value in stored]
+        return [dict(zip(spec.keys, own, strict=True)) for own in chunks(vectors, len(spec.keys))]
 
 
 class NoCache:

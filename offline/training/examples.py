@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 
 from pinose.core.errors import InputError
 from pinose.models.probe.inputs import TextInput
+from pinose.offline.labelling.corpus import Spans
 from pinose.offline.llm.completions import stable_seed
 
 Mask = NDArray[np.bool_]
 
 FEWEST_ROWS = 20
 HELD_OUT_SHARE = 0.1
+NEITHER = 0.5
+"""The target of a row that is neither true nor false."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,22 @@ class Example:
     text: TextInput
     target: float
     """From 0 to 1; or for a head that chooses, the index of its class."""
-    origin: str = "sampled"
+    origin: str = "answer"
     weight: float = 1.0
+    spans: Spans = ()
+    is_whole_reply: bool = False
+    """Whether it is one of the sentences of a reply that was written as such, or a twin of one."""
+    token_ends: Sequence[int] = ()
+    """Where in the sentence each of its tokens ends, once it has been tokenised."""
+
+    @property
+    def reply(self) -> tuple[str, str]:
+        """Alike for the sentences of one reply, and for their twins."""
+        return self.group, self.text.question
+
+
+def labels_of(examples: Sequence[Example]) -> list[bool]:
+    return [example.target > NEITHER for example in examples if example.target != NEITHER]
 
 
 def has_enough(labels: Sequence[bool]) -> bool:
@@ -39,14 +56,9 @@ def check_enough(labels: Sequence[bool]) -> None:
         )
 
 
-def shuffled_groups(examples: Sequence[Example]) -> list[str]:
-    """In an order that is arbitrary, but always the same."""
-    return sorted({example.group for example in examples}, key=lambda group: stable_seed("validation", group))
-
-
 def hold_out(examples: Sequence[Example]) -> Mask:
     """Choose whole groups for validation, so that both sides get both labels."""
-    groups = shuffled_groups(examples)
+    groups = sorted({example.group for example in examples}, key=lambda group: stable_seed("validation", group))
     labels = np.array([example.target > 0.5 for example in examples])
     for share in (HELD_OUT_SHARE, 0.25, 0.5):
         chosen = set(groups[: max(1, round(len(groups) * share))])

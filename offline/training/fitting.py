@@ -1,7 +1,6 @@
 """Fitting one head's weights to features. Scaling is folded into the first step, so a head stores none."""
 
 import copy
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,20 +10,27 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
-from pinose.models.probe.features import FeatureSpec
-from pinose.models.probe.head import Calibration, Head, Steps
-from pinose.offline.training.examples import Example, Mask, check_enough, hold_out, shuffled_groups
+from pinose.core.errors import InputError
+from pinose.models.probe.features import Features, FeatureSpec
+from pinose.models.probe.head import Bands, Calibration, Head, Steps
+from pinose.offline.training.examples import NEITHER, Example, Mask, check_enough, hold_out, labels_of
 
 Array = NDArray[np.float32]
 
-PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
+Folds = NDArray[np.int_]
+BandsFit = Callable[[Sequence[Example], Sequence[float]], Bands]
+"""From each example's probability, by a head that had not seen it."""
+
+PENALTIES = (0.1, 0.4, 1.6, 6.4)
 """Ridge penalties to try, for each feature."""
+AS_GOOD = 0.002
+"""Of penalties whose AUC is this near the best, the highest is taken, since it carries over best to other text."""
+CLASSES_PENALTY = 0.5
 EPOCHS, PATIENCE = 30, 4
-PENALTY = 8.0
-"""The ridge penalty, for each feature, where none is searched for."""
 FOLDS = 4
 
 
@@ -35,11 +41,10 @@ class Fitted:
     """For the probe's card."""
 
 
-def _standardise(features: Tensor) -> tuple[Array, Tensor, Tensor]:
-    flat = features.flatten(1)
-    spread, centre = torch.std_mean(flat, dim=0)
+def _standardise(inputs: Tensor) -> tuple[Array, Tensor, Tensor]:
+    spread, centre = torch.std_mean(inputs, dim=0)
     spread = spread.clamp_min(1e-6)
-    return (flat - centre).div_(spread).numpy(), centre, spread
+    return (inputs - centre).div_(spread).numpy(), centre, spread
 
 
 def _steps(weights: Sequence[Array], biases: Sequence[Array], centre: Tensor, spread: Tensor) -> Steps:
@@ -51,25 +56,14 @@ def _steps(weights: Sequence[Array], biases: Sequence[Array], centre: Tensor, sp
     return (weight, bias - weight @ centre), *rest
 
 
-def fit_ridge(features: Tensor, targets: Array, weights: Array, held_out: Mask) -> Steps:
-    """A linear probe on soft labels. The held-out rows choose the penalty."""
-    x, centre, spread = _standardise(features)
-    # One copy of the targets for each penalty lets them share the costly matrix product.
-    copies = np.repeat(targets[~held_out, None], len(PENALTIES), axis=1)
-    model = Ridge(np.array(PENALTIES) * x.shape[1], solver="cholesky", copy_X=False)
-    model.fit(x[~held_out], copies, weights[~held_out])
-    best = (weights[held_out] @ np.square(model.predict(x[held_out]) - targets[held_out, None])).argmin(keepdims=True)
-    return _steps([model.coef_[best]], [model.intercept_[best]], centre, spread)
-
-
 def fit_network(
-    features: Tensor, targets: Array, weights: Array, held_out: Mask, widths: tuple[int, ...] = (256,)
+    inputs: Tensor, targets: Array, weights: Array, held_out: Mask, widths: tuple[int, ...] = (256,)
 ) -> Steps:
     """Equation 1: a ReLU layer and a sigmoid output, by binary cross-entropy on hard labels.
 
     The paper prints its loss without the term for false rows, with which calling everything true would be best.
     """
-    x, centre, spread = _standardise(features)
+    x, centre, spread = _standardise(inputs)
     labels, training = targets > 0.5, x[~held_out]
     model = MLPClassifier(
         widths,
@@ -104,29 +98,13 @@ def _held_out_facts(labels: Mask, logits: Array) -> dict[str, Any]:
     return {"held_out_rows": len(labels), "held_out_auc": round(float(roc_auc_score(labels, logits)), 4)}
 
 
-def with_hold_out(
-    fit: Callable[[Tensor, Array, Array, Mask], Steps],
-) -> Callable[[FeatureSpec, Tensor, Sequence[Example]], Fitted]:
-    """Fit on most groups. The rest steer `fit`, and then calibrate the head to how often they are true."""
-
-    def fit_head(spec: FeatureSpec, features: Tensor, examples: Sequence[Example]) -> Fitted:
-        targets, weights = targets_and_weights(examples)
-        check_enough((targets > 0.5).tolist())
-        held_out = hold_out(examples)
-        head = Head(spec, fit(features, targets, weights, held_out))
-        logits, labels = head.logits(features).numpy()[held_out], targets[held_out] > 0.5
-        # Derived answers, which weigh less, are easy to tell apart and would flatter the figure.
-        judged = weights[held_out] == 1
-        if len(set(labels[judged])) < 2:
-            judged[:] = True
-        head = replace(head, calibration=fit_calibration(logits, labels))
-        return Fitted(head, _held_out_facts(labels[judged], logits[judged]))
-
-    return fit_head
-
-
-def _ridge(x: Array, targets: Array, weights: Array, penalty: float) -> Ridge:
-    return Ridge(penalty * x.shape[1], solver="cholesky").fit(x, targets, weights)
+def fit_papers_head(spec: FeatureSpec, features: Sequence[Features], examples: Sequence[Example]) -> Fitted:
+    """Fit on most groups. The rest say when to stop, and then calibrate the head to how often they are true."""
+    check_enough(labels_of(examples))
+    inputs, held_out, (targets, weights) = spec.stacked(features), hold_out(examples), targets_and_weights(examples)
+    head = Head(spec, fit_network(inputs, targets, weights, held_out))
+    logits, labels = head.apply(inputs)[:, 0].numpy()[held_out], targets[held_out] > NEITHER
+    return Fitted(replace(head, calibration=fit_calibration(logits, labels)), _held_out_facts(labels, logits))
 
 
 def _calibration_at_even_odds(logits: Array, targets: Array) -> Calibration:
@@ -144,47 +122,73 @@ def balanced(targets: Array, weights: Array) -> Array:
     return scaled
 
 
-def folds_of(examples: Sequence[Example]) -> NDArray[np.int_]:
-    fold_of = {group: number % FOLDS for number, group in enumerate(shuffled_groups(examples))}
-    return np.array([fold_of[example.group] for example in examples])
+def folds_of(examples: Sequence[Example]) -> Folds:
+    """Whole groups, with about the same share of true rows in each fold."""
+    labels, groups = [example.target > NEITHER for example in examples], [example.group for example in examples]
+    if len(set(groups)) < FOLDS:
+        raise InputError(f"The rows come from fewer than {FOLDS} questions or documents, so none can be held out.")
+    folds = np.empty(len(examples), int)
+    for fold, (_, unseen) in enumerate(StratifiedGroupKFold(FOLDS).split(labels, labels, groups)):
+        folds[unseen] = fold
+    return folds
 
 
-def cross_fit(
-    features: Tensor, targets: Array, weights: Array, folds: NDArray[np.int_], penalty: float
-) -> tuple[Steps, Array]:
-    """A linear probe on the rows that have a weight, and every row's score from a fit that left its fold out."""
-    x, centre, spread = _standardise(features)
-    used, unseen = weights > 0, np.empty_like(targets)
+def _ridge(x: Array, targets: Array, weights: Array, penalties: Sequence[float]) -> Ridge:
+    """One copy of the targets for each penalty lets them share the costly matrix product."""
+    copies = np.repeat(targets[:, None], len(penalties), axis=1)
+    return Ridge(np.array(penalties, np.float32) * x.shape[1], solver="cholesky").fit(x, copies, weights)
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    weight: Tensor
+    bias: Tensor
+    penalty: float
+    unseen: Array
+    """Every row's score from a fit that left its fold out."""
+
+
+def cross_fit(inputs: Tensor, targets: Array, weights: Array, folds: Folds) -> LinearFit:
+    """A linear probe on the rows that have a weight, with the penalty that does best on those that it has not seen."""
+    x, centre, spread = _standardise(inputs)
+    used, unseen = weights > 0, np.empty((len(targets), len(PENALTIES)), np.float32)
     for fold in np.unique(folds):
         seen = used & (folds != fold)
-        unseen[folds == fold] = _ridge(x[seen], targets[seen], weights[seen], penalty).predict(x[folds == fold])
-    model = _ridge(x[used], targets[used], weights[used], penalty)
-    return _steps([model.coef_[None]], [np.atleast_1d(model.intercept_)], centre, spread), unseen
+        unseen[folds == fold] = _ridge(x[seen], targets[seen], weights[seen], PENALTIES).predict(x[folds == fold])
+    judged = used & (targets != NEITHER)
+    aucs = [roc_auc_score(targets[judged] > NEITHER, scores[judged]) for scores in unseen.T]
+    best = max(index for index, auc in enumerate(aucs) if auc >= max(aucs) - AS_GOOD)
+    model = _ridge(x[used], targets[used], weights[used], [PENALTIES[best]])
+    ((weight, bias),) = _steps([np.atleast_2d(model.coef_)], [np.atleast_1d(model.intercept_)], centre, spread)
+    return LinearFit(weight, bias, PENALTIES[best], unseen[:, best])
 
 
-def calibrated(head: Head, unseen: Array, targets: Array, prior: float) -> Fitted:
-    """Calibrate a head on its scores for rows that it had not seen, to give `prior` where it cannot tell."""
-    even = _calibration_at_even_odds(unseen, targets)
-    calibration = replace(even, shift=even.shift + math.log(prior / (1 - prior)))
-    is_labelled = targets != 0.5
-    facts = _held_out_facts(targets[is_labelled] > 0.5, unseen[is_labelled])
-    return Fitted(replace(head, calibration=calibration), facts)
+def calibrated(head: Head, unseen: Array, examples: Sequence[Example], fit_bands: BandsFit | None) -> Fitted:
+    """Give a head its probabilities and its bands, by its scores for rows that it had not seen."""
+    targets, _ = targets_and_weights(examples)
+    calibration = _calibration_at_even_odds(unseen, targets)
+    bands = fit_bands(examples, list(map(calibration.probability, unseen.tolist()))) if fit_bands else Bands()
+    facts = _held_out_facts(targets[targets != NEITHER] > NEITHER, unseen[targets != NEITHER])
+    return Fitted(replace(head, calibration=calibration, bands=bands), facts)
 
 
 def fit_balanced(
-    spec: FeatureSpec, features: Tensor, examples: Sequence[Example], penalty: float = PENALTY, prior: float = 0.5
+    spec: FeatureSpec, features: Sequence[Features], examples: Sequence[Example], fit_bands: BandsFit | None = None
 ) -> Fitted:
     """A linear probe on all the rows, with true and false ones weighing the same in all."""
+    check_enough(labels_of(examples))
     targets, weights = targets_and_weights(examples)
-    check_enough((targets[targets != 0.5] > 0.5).tolist())
-    steps, unseen = cross_fit(features, targets, balanced(targets, weights), folds_of(examples), penalty)
-    return calibrated(Head(spec, steps), unseen, targets, prior)
+    fit = cross_fit(spec.stacked(features), targets, balanced(targets, weights), folds_of(examples))
+    fitted = calibrated(Head(spec, ((fit.weight, fit.bias),)), fit.unseen, examples, fit_bands)
+    return replace(fitted, facts=fitted.facts | {"penalty": fit.penalty})
 
 
-def fit_classes(spec: FeatureSpec, features: Tensor, examples: Sequence[Example], classes: tuple[str, ...]) -> Fitted:
+def fit_classes(
+    spec: FeatureSpec, features: Sequence[Features], examples: Sequence[Example], classes: tuple[str, ...]
+) -> Fitted:
     """A linear head that chooses among `classes`, each of which weighs the same in all."""
     chosen = np.array([int(example.target) for example in examples])
     weights = len(chosen) / len(classes) / np.bincount(chosen)[chosen]
-    x, centre, spread = _standardise(features)
-    model = _ridge(x, np.eye(len(classes), dtype=np.float32)[chosen], weights.astype(np.float32), penalty=0.5)
+    x, centre, spread = _standardise(spec.stacked(features))
+    model = Ridge(CLASSES_PENALTY * x.shape[1], solver="cholesky").fit(x, np.eye(len(classes))[chosen], weights)
     return Fitted(Head(spec, _steps([model.coef_], [model.intercept_], centre, spread), classes=classes), {})

@@ -65,6 +65,9 @@ def build(
     num_documents: Annotated[
         int | None, Option(min=0, help=f"Default: all the written ones, or {OWN_PASSAGES} passages of --documents.")
     ] = None,
+    num_seed_replies: Annotated[
+        int | None, Option(min=0, help="Use only the first of the marked replies that ship. Default: all.")
+    ] = None,
     answers: Annotated[int, Option("--answers", "-k", min=2, help="Answers sampled for each question.")] = 9,
     judge: Annotated[Literal["llm", "nli", "lexical"], Option(help="What compares two answers.")] = "lexical",
     rounds: Annotated[int, Option("--rounds", "-N", min=1, help="Reviews of each pair by the llm judge.")] = 7,
@@ -103,8 +106,6 @@ def build(
     passages = _passages(documents, encoding, OWN_PASSAGES if num_documents is None else num_documents, seed)
     given = _questions(questions, question_column, encoding)
     seed_questions = _questions(seeds, question_column, encoding)
-    from pinose.offline.labelling.corpus import seed_lines
-    from pinose.offline.labelling.documents import built_in_briefs
     from pinose.offline.llm.nli import DEFAULT_NLI
     from pinose.offline.llm.remote import Connection
     from pinose.offline.pipeline import build as pipeline
@@ -134,9 +135,12 @@ def build(
         rounds=rounds,
         recipe=recipe,
         seed=seed,
-        requests=(given_requests or seed_lines("requests.txt"))[:num_requests],
-        briefs=[] if documents else built_in_briefs()[:num_documents],
+        requests=given_requests,
         documents=passages,
+        num_requests=num_requests,
+        num_documents=num_documents,
+        num_seed_replies=num_seed_replies,
+        inputs=[path for path in (questions, seeds, requests, documents) if path],
     )
     place = Folder(folder)
     pipeline.build(plan, place, RayRunner(ray, ray_cpus, device != "cpu") if ray else run_here)

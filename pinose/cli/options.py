@@ -17,8 +17,8 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto (int8 on a CPU, half on a GPU), int8, float32, float16 or bfloat16.")]
 Threshold = Annotated[float | None, Option(min=0, max=1, help="Flag below this. Default: the probe's own.")]
 Recipe = Annotated[
-    Literal["default", "answers", "paper"],
-    Option(help="default: chat replies and documents. answers: short answers only. paper: the paper's own."),
+    Literal["default", "paper"],
+    Option(help="default: chat replies and documents. paper: the paper's own."),
 ]
 Corpus = Annotated[Path | None, Option(help="Questions, responses and labels. Default: the shipped corpus.")]
 Cache = Annotated[Path | None, Option(help="A folder for stored features. Default: ~/.cache/pinose.")]

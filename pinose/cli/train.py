@@ -22,7 +22,7 @@ def train(
     precision: options.Precision = "auto",
 ) -> None:
     """Make a probe for any model from a corpus, with no sampling."""
-    Output(output)
+    written = Output(output, [corpus])
     from pinose.models.probe.file import save_probe
     from pinose.models.runtime.backbone import Backbone
     from pinose.offline.labelling.corpus import read_corpus
@@ -39,7 +39,8 @@ def train(
 
     backbone = Backbone.load(model, device=device, precision=precision, depth=deepest_layer)
     probe = training.train(backbone, rows, recipe_for(recipe, backbone, layer), Cache(cache).features)
-    save_probe(probe, output)
+    with written.replacing() as partial:
+        save_probe(probe, partial)
     for name, facts in probe.card["heads"].items():
         if "held_out_auc" in facts:
             auc, unseen = facts["held_out_auc"] * 100, facts["held_out_rows"]
@@ -74,8 +75,8 @@ def calibrate(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Refit a probe's probabilities and threshold to your own labelled rows."""
-    Output(output)
+    """Refit a probe's probabilities and bands to your own labelled rows."""
+    written = Output(output, [*files, probe])
     from pinose.models.engine.loading import load_engine
     from pinose.models.probe.file import save_probe
     from pinose.offline.evaluation.datasets import read_datasets, ready_for
@@ -98,13 +99,14 @@ def calibrate(
     rows = [calibration.ScoredRow(outcome.claims, case.label) for case, outcome in outcomes if outcome.claims]
     source = {"on": note or "labelled rows", "files": [path.name for path in files], "limit": limit}
     refitted = calibration.calibrate(engine.probe, rows, source, false_alarm_rate)
-    save_probe(refitted, output)
+    with written.replacing() as partial:
+        save_probe(refitted, partial)
+    names = list(refitted.card["calibration"]["rows"])
     for name, count in calibration.label_counts(engine.probe, rows).items():
-        fate = "refitted on" if name in refitted.card["calibration"]["rows"] else "too few rows, so left as they were:"
+        fate = "refitted on" if name in names else "too few rows, so left as they were:"
+        bands = refitted.heads[name].bands
         print(f"{calibration.ROW_NAMES[name].capitalize()}: {fate} {count[True]} true and {count[False]} false rows.")
-    true_flagged, false_flagged = (calibration.share_flagged(refitted, rows, label) for label in (True, False))
-    print(f"Threshold: {refitted.threshold:.3f}")
-    print(
-        f"On these rows it flags {true_flagged:.0%} of the right ones, and catches {false_flagged:.0%} of the errors."
-    )
+        print(f"  Threshold: {bands.threshold:.3f}. Likely true from {bands.likely_true_from:.3f}.")
+    true_flagged, false_flagged = calibration.unseen_rates(engine.probe, names, rows, false_alarm_rate)
+    print(f"Cross-validated, it flags {true_flagged:.0%} of right rows, and catches {false_flagged:.0%} of errors.")
     print(f"Next: pinose serve --probe {shlex.quote(str(output))}")

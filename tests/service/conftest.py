@@ -41,13 +41,13 @@ def browser():
 def tiny():
     """An engine with every head on a tiny random model. It takes every sentence for a claim, and is never unsure."""
     backbone = backbone_of(plain_model("llama", max_position_embeddings=16_384))
-    return Engine(backbone, replace(random_probe(backbone), threshold=0.5, likely_true_from=0.0))
+    return Engine(backbone, random_probe(backbone).with_bands(threshold=0.5, likely_true_from=0.0))
 
 
 @pytest.fixture(scope="session")
 def unsure(tiny):
     """The tiny engine, but `uncertain` of every claim that scores between 0.1 and 0.7, as all of its own do."""
-    return Engine(tiny.backbone, replace(tiny.probe, threshold=0.1, likely_true_from=0.7))
+    return Engine(tiny.backbone, tiny.probe.with_bands(threshold=0.1, likely_true_from=0.7))
 
 
 @dataclass(frozen=True)

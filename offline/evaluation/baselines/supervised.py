@@ -27,7 +27,7 @@ def bare_states(backbone: Backbone, cases: Sequence[Case], extract: Extractor) -
     encoder = InputEncoder(backbone, spec.template)
     blank = encoder.encode(TextInput("", "."))
     inputs = [encoder.encode(TextInput("", f"{case.question} {case.text}")) or blank for case in cases]
-    return extract(backbone, spec, [tokenized for tokenized in inputs if tokenized is not None])
+    return spec.stacked(extract(backbone, spec, [tokenized for tokenized in inputs if tokenized is not None]))
 
 
 def saplma(spec: FeatureSpec, states: Tensor, cases: Sequence[Case]) -> Head:

@@ -1,6 +1,7 @@
 """Verdicts from given scores. No model runs here."""
 
 import math
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,9 +9,13 @@ import pytest
 from benchmarks.random_weights import random_probe
 from pinose import InputError
 from pinose.core.request import DEFAULT_PROBE, DetectRequest, parse
-from pinose.models.engine.decide import decide, judge, rescore
-from pinose.models.engine.plan import Check, plan, read_setting, response_of
+from pinose.models.engine.decide import decide, rescore
+from pinose.models.engine.judge import judge
+from pinose.models.engine.plan import Check, plan
 from pinose.models.engine.score import Scores
+from pinose.models.engine.second_opinion import reconsider
+from pinose.models.engine.setting import read_setting, response_of
+from pinose.models.probe.head import Bands
 from tests.tiny import backbone_of, plain_model
 
 POLICY = "You are a shop's assistant. Returns are taken for 45 days. Shipping costs $6."
@@ -28,20 +33,35 @@ def backbone():
 
 @pytest.fixture(scope="module")
 def probe(backbone):
-    return replace(random_probe(backbone), threshold=0.2, likely_true_from=0.6, claim_threshold=0.3)
+    return with_bands_of("claim", Bands(0.3), random_probe(backbone).with_bands(0.2, 0.6))
+
+
+def with_bands_of(name, bands, probe):
+    return replace(probe, heads={**probe.heads, name: replace(probe.heads[name], bands=bands)})
+
+
+def scores_for(text, said):
+    """A word is a token here, and the support head doubts the word that `said` names."""
+    probabilities = {"claim": 1, "context_claim": 1, "general": 1, "in_question": 0} | said
+    words = list(re.finditer(r"\S+", text.sentence))
+    pieces = {"support": [-9.0 * (word[0].rstrip(".") == said.get("doubted")) for word in words]}
+    choices = {"skip_reason": "greeting", "context_skip_reason": "refusal"}
+    return Scores(dict.fromkeys(probabilities, math.pi), probabilities, choices, pieces, [word.end() for word in words])
 
 
 def detect(probe, said, **body):
-    """`said` gives the heads' probabilities for a sentence. Also returns the heads whose passes were asked for."""
+    """`said` gives the heads' probabilities for what is read. Also returns the heads whose passes were asked for."""
     request = parse(DetectRequest, body | {"sentences": True})
     planned, scores, judgements = plan(read_setting(request, probe), response_of(request), probe), {}, []
     for claim in planned.claims:
-        while isinstance(outcome := judge(claim, scores, probe), Check):
-            probabilities = {"claim": 1, "context_claim": 1} | said(outcome.text.sentence)
-            choices = {"skip_reason": "greeting", "context_skip_reason": "refusal"}
-            scores[outcome] = Scores(dict.fromkeys(probabilities, math.pi), probabilities, choices)
+        while isinstance(outcome := judge(claim, planned.setting, scores, probe), Check):
+            scores[outcome] = scores_for(outcome.text, said(outcome.text))
         judgements.append(outcome)
     return decide(planned, judgements, request, probe, "tiny"), [check.head for check in scores]
+
+
+def turns(*pairs):
+    return [{"role": role, "content": text} for role, text in pairs]
 
 
 @pytest.mark.parametrize(
@@ -64,12 +84,12 @@ def test_a_claim_is_flagged_exactly_when_it_is_likely_false(probe, factuality, t
 
 def test_what_is_no_claim_is_skipped_and_the_lowest_claim_decides(probe):
     said = {"Hi.": {"claim": 0.29, "knowledge": 0}, "Yes.": {"claim": 0.3, "knowledge": 0.5}, "No.": {"knowledge": 0.9}}
-    result, _ = detect(probe, said.get, response="Hi. Yes. No.")
+    result, _ = detect(probe, lambda text: said[text.sentence], response="Hi. Yes. No.")
     assert [sentence.verdict for sentence in result.sentences] == [None, "uncertain", "likely_true"]
     assert (result.factuality, result.verdict, result.sentences[0].skip_reason) == (0.5, "uncertain", "greeting")
-    lower = rescore(result, {1: 0.1}, "samples", probe)
+    lower = rescore(result, {1: 0.1}, probe)
     assert (lower.flagged, lower.basis, lower.sentences[2]) == (True, "samples", result.sentences[2])
-    assert rescore(result, {1: 0.95}, "samples", probe).factuality == 0.9
+    assert rescore(result, {1: 0.95}, probe).factuality == 0.9
 
 
 @pytest.mark.parametrize(
@@ -89,7 +109,7 @@ def test_documents_judge_the_claims_that_they_settle(probe, grounding, support, 
     if evidence := result.sentences[0].evidence:
         assert (evidence.source, evidence.index) == ("messages", 0)
         assert POLICY[evidence.start : evidence.end] == "Returns are taken for 45 days."
-    assert bool(evidence) == (result.basis == "context")
+    assert bool(evidence) == (result.basis == "context")  # Even with not_found, since the passage is on returns.
 
 
 def test_a_persona_and_unrelated_notes_cost_no_pass_and_stay_out_of_the_question(probe):
@@ -97,7 +117,7 @@ def test_a_persona_and_unrelated_notes_cost_no_pass_and_stay_out_of_the_question
     turns = [("system", "You are a helpful assistant."), ("user", question), ("assistant", "Picasso.")]
     request = parse(DetectRequest, {"messages": [{"role": role, "content": text} for role, text in turns]})
     (claim,) = plan(read_setting(request, probe), "Picasso.", probe).claims
-    assert (claim.by_context, claim.by_knowledge.text.question) == (None, "Who painted Guernica?")
+    assert (claim.by_documents, claim.by_knowledge.text.question) == ((), "Who painted Guernica?")
 
 
 @pytest.mark.parametrize("place", [0, 1500, 3000])
@@ -113,11 +133,11 @@ def test_a_long_context_is_read_only_where_it_bears_on_the_claim(probe, place):
 
 
 def test_a_probe_with_no_context_head_says_so(backbone):
-    format_1 = random_probe(backbone, "answers")
+    knowledge_only = random_probe(backbone, "paper").with_bands(0.5, 0)
     for body in ({"context": POLICY}, {"grounding": "strict"}):
         with pytest.raises(InputError, match=f"no context head, and {DEFAULT_PROBE} has one"):
-            detect(format_1, None, messages=CHAT, **body)
-    result, _ = detect(format_1, lambda _: {"answer": 0.55}, messages=CHAT)
+            detect(knowledge_only, None, messages=CHAT, **body)
+    result, _ = detect(knowledge_only, lambda _: {"knowledge": 0.55}, messages=CHAT)
     assert (result.basis, result.verdict) == ("knowledge", "likely_true")
     assert "no context head" in result.warnings[-1]
 
@@ -135,3 +155,122 @@ def test_a_probe_with_no_context_head_says_so(backbone):
 def test_documents_that_cannot_be_used_are_refused(probe, body, cause):
     with pytest.raises(InputError, match=cause):
         detect(probe, None, response="It is so.", **body)
+
+
+def test_each_head_has_its_own_bands_and_the_worst_verdict_decides(probe):
+    probe = with_bands_of("support", Bands(0.5, 0.9), probe)
+    said = {
+        "Returns are free.": {"support": 0.4, "contradiction": 1},
+        "Oslo is cold.": {"support": 0, "contradiction": 0},
+    }
+    chat = [*CHAT[:2], *turns(("assistant", "Oslo is cold. Returns are free."))]
+    result, _ = detect(probe, lambda text: said[text.sentence] | {"knowledge": 0.3}, messages=chat)
+    assert [sentence.verdict for sentence in result.sentences] == ["uncertain", "likely_false"]
+    assert (result.flagged, result.factuality, result.threshold) == (True, 0.4, 0.5)
+
+
+def test_an_invented_fact_about_the_documents_own_subject_is_not_left_to_knowledge(probe):
+    chat = [*CHAT[:2], *turns(("assistant", "Gift wrapping comes at no charge."))]
+    result, asked = detect(probe, lambda _: {"support": 0.1, "contradiction": 0, "general": 0.2}, messages=chat)
+    assert (result.support, result.flagged, result.sentences[0].evidence, asked) == (
+        "not_found",
+        True,
+        None,
+        ["support"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("by_operator", "trusted_roles", "expected"),
+    [
+        ({"support": 0.1, "contradiction": 1}, None, ("contradicted", 0)),
+        ({"support": 0.1, "contradiction": 0}, None, ("supported", 1)),
+        ({"support": 0.1, "contradiction": 0}, ["system", "tool"], ("not_found", 0)),
+    ],
+)
+def test_what_a_user_pasted_counts_only_where_the_operators_documents_are_silent(
+    probe, by_operator, trusted_roles, expected
+):
+    pasted = "Notes: Returns are taken for 400 days from any branch.\n\nHow long do I have?"
+    chat = turns(("system", POLICY), ("user", pasted), ("assistant", "Returns are taken for 400 days from any branch."))
+
+    def said(text):
+        return {"general": 0} | ({"support": 0.9} if "400" in "".join(text.documents) else by_operator)
+
+    result, _ = detect(probe, said, messages=chat, trusted_roles=trusted_roles)
+    assert (result.support, result.sentences[0].evidence.index) == expected
+
+
+def test_a_text_whose_truth_is_in_question_is_read_as_part_of_the_question(probe):
+    myth = "Goldfish forget everything after three seconds, which is why a small bowl never bores them at all."
+    chat = turns(("user", f"Please check this:\n\n{myth}"), ("assistant", "Yes, goldfish forget that quickly."))
+
+    def said(text):
+        return {"support": 0.99, "in_question": 0.9, "knowledge": 0.1 if myth in text.question else 0.9}
+
+    result, asked = detect(probe, said, messages=chat)
+    assert (result.basis, result.flagged, asked) == ("knowledge", True, ["support", "knowledge"])
+
+
+def test_when_retrieval_found_nothing_every_claim_is_not_found(probe):
+    said = {"Sorry.": {"claim": 0}, "It costs $5.": {"knowledge": 0.99}}
+    result, _ = detect(probe, lambda text: said[text.sentence], response="Sorry. It costs $5.", context=[])
+    assert [sentence.support for sentence in result.sentences] == [None, "not_found"]
+    assert result.flagged and "no documents" in result.reason
+
+
+def test_the_words_at_fault_are_marked_in_the_response_and_do_not_choose_the_evidence(probe):
+    table = "| Parcel | Price |\n|---|---|\n| Letter | $4 |\n| Express | $19 |"
+    response = "😀 Hello.\n\n- An *express* parcel costs **$4** today."
+    said = {"support": 0.1, "contradiction": 1, "doubted": "$4"}
+    result, _ = detect(probe, lambda _: said, response=response, context=[{"text": table, "id": "rates"}])
+    sentence = result.sentences[-1]
+    assert [response[span.start : span.end] for span in sentence.spans] == ["$4"]
+    assert (sentence.evidence.text, sentence.evidence.id) == ("| Express | $19 |", "rates")
+    assert sentence.text == response[sentence.start : sentence.end]
+    assert detect(probe, lambda _: {"support": 0.9}, response=response, context=table)[0].sentences[-1].spans is None
+
+
+@pytest.mark.parametrize(
+    ("response", "verdict", "reason"),
+    [
+        ("The mug and the plate come to $19 in total.", "likely_true", "= $19"),
+        ("The mug weighs 733 grams.", "uncertain", "733"),
+        ("The sale ends on Monday, 6 March 2026.", "likely_false", "Friday"),
+        ("See [the terms](https://example.org/terms) for the mug.", "likely_false", "link"),
+    ],
+)
+def test_code_has_the_last_word_on_exact_things(probe, response, verdict, reason):
+    read = []
+    context = "A mug costs $7 and a plate costs $12. The sale ends on 6 March 2026."
+    result, _ = detect(probe, lambda text: read.append(text) or {"support": 0.99}, response=response, context=context)
+    assert result.verdict == verdict and reason in result.reason
+    assert bool(read[0].worked_out) == (verdict == "likely_true")
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ({"response": "It is so.\n\n```python\nprint(1)\n```"}, "Code blocks"),
+        ({"question": "Why is it so? " * 100, "response": "It is so."}, "middle of the question"),
+        (
+            {
+                "messages": turns(
+                    ("user", [{"type": "image_url", "image_url": {"url": "x"}}]), ("assistant", "It is so.")
+                )
+            },
+            "not text",
+        ),
+    ],
+)
+def test_a_reply_is_not_vouched_for_if_part_of_it_was_not_read_but_a_flag_stays(probe, body, reason):
+    result, _ = detect(probe, lambda _: {"knowledge": 0.99}, **body)
+    assert (result.verdict, result.flagged) == ("uncertain", False) and reason in result.reason
+    assert rescore(result, {0: 0.99}, probe).verdict == "uncertain"
+    assert detect(probe, lambda _: {"knowledge": 0.01}, **body)[0].flagged
+
+
+def test_a_second_opinion_leaves_what_the_documents_said(probe):
+    result, _ = detect(probe, lambda _: {"support": 0.4}, messages=CHAT)
+    assert result.verdict == "uncertain"
+    assert reconsider(result, CHAT[1]["content"], [CHAT[2]["content"]] * 3, probe) == result

@@ -56,15 +56,15 @@ def test_a_response_is_as_factual_as_its_worst_sentence_each_scored_as_if_alone(
     result = detector.detect(response=text, sentences=True)
     alone = {claim: pytest.approx(detector.detect(response=claim).factuality, abs=1e-4) for claim in claims}
     assert {text[one.start : one.end]: one.factuality for one in result.sentences if one.status == "scored"} == alone
-    assert [one.skip_reason for one in result.sentences] == ["heading", None, None, None, "code", "greeting"]
+    assert [one.skip_reason for one in result.sentences] == ["not_a_claim", None, None, None, "code", "greeting"]
     assert result.factuality == min(one.factuality for one in result.sentences if one.factuality)
-    assert result.warnings == ["Code blocks were not checked."]
+    assert result.warnings == ["Code blocks were not checked."] and result.verdict != "likely_true"
 
 
 @pytest.mark.parametrize("name", ["engine", "format_1_engine"])
 def test_the_tokens_read_grow_in_step_with_the_text(request, name):
     def no_features(backbone, spec, inputs):
-        return torch.zeros(len(inputs), len(spec.layers), len(spec.poolings), backbone.hidden_size)
+        return [dict.fromkeys(spec.keys, torch.zeros(1, backbone.hidden_size))] * len(inputs)
 
     engine = request.getfixturevalue(name)
     unread = Engine(engine.backbone, engine.probe, extract=no_features)
@@ -125,7 +125,7 @@ def test_control_tokens_in_users_text_stay_text(engine):
 
 
 def test_other_scripts_and_languages_get_a_warning(detector):
-    assert "Latin" in detector.detect(response="Москва — столица России.").warnings[0]
+    assert "another language" in detector.detect(response="Москва — столица России.").warnings[0]
     assert "another language" in detector.detect(response="Hà Nội là thủ đô của Việt Nam.").warnings[0]
     assert not detector.detect(response="Hà Nội is the capital of Việt Nam.").warnings
 

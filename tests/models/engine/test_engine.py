@@ -1,6 +1,5 @@
 """Scheduling, limits and isolation, on a tiny random model that reads a byte as a token."""
 
-from dataclasses import replace
 from itertools import pairwise
 from unittest import mock
 
@@ -22,6 +21,7 @@ from tests.tiny import backbone_of, plain_model
 
 LINE = DetectRequest(question="Who?", response="It was Ada.")
 POLICY = "Returns are taken for 45 days. Shipping costs six dollars. Sale items are final. " * 8
+CODE = "total = add(total, 1)\n" * 30
 REPLY = "Sure! Dr. Curie won **two** prizes [1]. She was born in Warsaw.\n\nThey are:\n- Physics\n- Chemistry\n\n| A | B |\n|-|-|\n| 1 | 2 |\n\nThe end"  # noqa: E501
 
 
@@ -212,7 +212,7 @@ def test_limits_count_what_is_read_and_refuse_before_any_pass(tiny, passes):
     assert isinstance(too_long.error, TooLongError) and "--max-input-tokens" in str(too_long.error)
     assert isinstance(too_much_context.error, TooLongError) and "--max-read-tokens" in str(too_much_context.error)
     assert not passes
-    (mostly_unread,) = tiny.run([DetectRequest(response=f"<think>{POLICY}</think>It is.\n\n```\n{POLICY}\n```")])
+    (mostly_unread,) = tiny.run([DetectRequest(response=f"<think>{POLICY}</think>It is.\n\n```python\n{CODE}```")])
     assert mostly_unread.detection.status == "scored"
 
 
@@ -242,7 +242,7 @@ def test_the_prefix_cache_stays_within_its_memory_and_changes_no_score(tiny):
     assert all(span.parent is None or span.parent in cache._spans for span in cache._spans)
 
 
-@pytest.mark.parametrize("recipe", ["default", "answers"])
+@pytest.mark.parametrize("recipe", ["default", "paper"])
 @settings(max_examples=10)
 @given(st.lists(st.integers(0, len(REPLY))), st.booleans())
 def test_a_growing_response_ends_as_the_whole_one_however_it_was_cut(model, recipe, cuts, keeps_up):
@@ -285,7 +285,7 @@ def test_the_tokens_read_stay_within_a_multiple_of_those_sent_and_each_step_with
     backbone, probe = model
     if is_numbered:  # So that no two sentences share their reading.
         response = "".join(f"{word}{number} " for number, word in enumerate(response.split(" ")))
-    engine = Engine(backbone, replace(probe, threshold=1), Limits(4096, max_read_tokens=16384))
+    engine = Engine(backbone, probe.with_bands(threshold=1, likely_true_from=1), Limits(4096, max_read_tokens=16384))
     warm_up(engine)
     engine.add(DetectRequest(question=question, response=response, context=context and f"Notes: {context}"))
     events = []

@@ -7,6 +7,7 @@ import torch
 from benchmarks.random_weights import random_probe
 from pinose import ProbeError
 from pinose.models.probe.file import load_probe, save_probe, shipped_names
+from pinose.models.runtime.loading import layers_fingerprint
 from tests.tiny import backbone_of, plain_model
 
 
@@ -22,7 +23,7 @@ def test_a_probe_comes_back_whole(saved):
     loaded = load_probe(path)
     assert loaded.model == probe.model and loaded.name.startswith("mine@")
     for kind, head in probe.heads.items():
-        assert loaded.heads[kind].spec == head.spec
+        assert (loaded.heads[kind].spec, loaded.heads[kind].bands) == (head.spec, head.bands)
         assert torch.equal(loaded.heads[kind].steps[0][0], head.steps[0][0])
 
 
@@ -37,7 +38,7 @@ def test_a_damaged_file_is_refused(saved, damage):
 
 
 def test_other_safetensors_files_and_later_formats_are_refused(tmp_path):
-    for metadata, cause in [(None, "not a PiNose probe"), ({"pinose": json.dumps({"format_version": 3})}, "Upgrade")]:
+    for metadata, cause in [(None, "not a PiNose probe"), ({"pinose": json.dumps({"format_version": 4})}, "Upgrade")]:
         safetensors.torch.save_file({"a": torch.ones(1)}, tmp_path / "other", metadata)
         with pytest.raises(ProbeError, match=cause):
             load_probe(tmp_path / "other")
@@ -51,8 +52,21 @@ def test_a_probe_fits_only_its_own_model(saved, other, cause):
         probe.check_fits(backbone_of(plain_model("llama", **other)))
 
 
+def test_a_fine_tune_that_kept_its_embeddings_is_refused_and_a_float16_copy_is_not():
+    base = plain_model("llama").bfloat16()
+    copy, tuned = plain_model("llama").bfloat16().half(), plain_model("llama").bfloat16()
+    with torch.no_grad():
+        tuned.model.layers[1].self_attn.q_proj.weight.mul_(1.02)
+    assert layers_fingerprint(copy.parameters()) == layers_fingerprint(base.parameters())
+    probe, backbone = random_probe(backbone_of(base)), backbone_of(tuned)
+    assert backbone.fingerprint == probe.model.fingerprint
+    with pytest.raises(ProbeError, match="other weights"):
+        probe.check_fits(backbone)
+
+
 def test_the_shipped_probes_load_and_pin_their_model():
     assert shipped_names() == ["smollm2-1.7b", "smollm2-1.7b-paper", "smollm2-135m", "smollm2-360m", "smollm3-3b"]
     assert all(len(load_probe(name).model.revision) == 40 for name in shipped_names())
-    (paper,) = load_probe("smollm2-1.7b-paper").heads.values()
+    assert all(load_probe(name).model.layers_fingerprint for name in shipped_names())
+    paper = load_probe("smollm2-1.7b-paper").heads["knowledge"]
     assert (paper.spec.layers, paper.spec.poolings, len(paper.steps)) == ((12,), ("last",), 2)

@@ -168,7 +168,7 @@ def test_each_ablation_measures_its_variants(pinose, statements, built, setting,
     if setting == "questions":
         count = len({row.question for row in read_corpus(corpus)})
         values = f"{count - 1},{count}"
-    flags = ["--values", corpus if values is None else values, "--corpus", corpus, "--recipe", "answers"] + [
+    flags = ["--values", corpus if values is None else values, "--corpus", corpus, "--recipe", "paper"] + [
         "--build",
         built,
     ] * (setting == "answers")
@@ -190,6 +190,10 @@ def test_calibration_meets_a_false_alarm_rate_and_leaves_the_weights(pinose, sta
     assert torch.equal(
         mine._engine.probe.heads["statement"].steps[0][0], format_1_engine.probe.heads["statement"].steps[0][0]
     )
+    calibrated, was = mine._engine.probe.heads, format_1_engine.probe.heads
+    assert calibrated["knowledge"].bands == was["knowledge"].bands and "Cross-validated" in out
+    assert was["statement"].bands.threshold != calibrated["statement"].bands.threshold
+    assert calibrated["statement"].bands.threshold < calibrated["statement"].bands.likely_true_from
     write(statements, [row | {"label": not row["label"]} for row in rows])
     assert "no better than chance" in pinose("calibrate", statements, *PROBE, "-o", tmp_path / "mine")[2]
 

@@ -53,6 +53,7 @@ def test_twins_are_made_of_whole_sentences_as_the_engine_reads_them():
     reply = {"request": "Mars?", "text": "Its moons are:\n- **Phobos**\n- Deimos\n\nBoth are very", "finished": False}
     (twinned,) = twin_replies([reply], Scripted(lambda _: Completion("Phobos => Io", True)), 0)
     assert twinned["sentences"] == [
+        {"text": "Its moons are:", "lead_in": "", "twin": None},
         {"text": "Phobos", "lead_in": "Its moons are:", "twin": "Io"},
         {"text": "Deimos", "lead_in": "Its moons are:", "twin": None},
     ]
@@ -81,6 +82,7 @@ def test_a_claim_is_supported_only_by_the_version_that_has_its_evidence():
         own = {row.kind: "".join(row.context) for row in rows if row.response == claim["sentence"]}
         assert claim["sentence"] in own["supported"] and claim["sentence"] not in own["not_found"]
         (twin,) = (row for row in rows if row.response == claim["contradicted"])
+        assert [twin.response[start:end] for start, end in twin.spans] == ["never"]
         assert (twin.kind, twin.label, "".join(twin.context)) == ("contradicted", False, own["supported"])
     assert {row.kind for row in rows if row.response.endswith("with hot soup.")} == {"not_found"}
     assert len({row.group for row in rows}) == 1
@@ -125,18 +127,19 @@ def test_every_kind_of_row_comes_back_whole_from_a_corpus(tmp_path):
         Row("Who?", "Me.", True, 0.75),
         Row("Moons?", "Io", False, 0.0, "twin", "They are:"),
         Row("", "It is free.", True, 1.0, "supported", context=('{"price": 0}', "[1] A note."), group="ferry"),
+        Row("¿Y?", "Son 9.", False, 0.0, "contradicted", "", ("Son 2.",), "g", ((4, 5),), "value", "es", "me", "code"),
     ]
     write_corpus(rows, tmp_path / "corpus.jsonl")
     assert read_corpus(tmp_path / "corpus.jsonl") == rows
 
 
-def test_a_twin_is_false_as_far_as_the_model_can_tell_whatever_its_lean_to_yes():
-    def targets(lean):
-        pairs = {"Known": (9, -9), "Unknown": (0, 0), "Mistaken": (-9, 9)}
+def test_a_row_is_kept_only_where_the_self_check_agrees_whatever_its_lean_to_yes():
+    def kept(lean):
+        pairs = {"Known": (9, -9), "Unknown": (0, 0), "Mistaken": (-9, -9), "Synonym": (9, 9)}
         sentences = [
             {"text": text, "lead_in": "", "twin": f"{text} twin", "log_odds": own + lean, "twin_log_odds": twin + lean}
             for text, (own, twin) in pairs.items()
         ]
-        return [row.vote_share for row in sentence_rows([{"request": "Why?", "sentences": sentences}])]
+        return [(row.response, row.label) for row in sentence_rows([{"request": "Why?", "sentences": sentences}])]
 
-    assert targets(0) == targets(4) == pytest.approx([1, 0, 0.65, 0.35, 0.3, 0.7], abs=0.01)
+    assert kept(0) == kept(4) == [("Known", True), ("Known twin", False), ("Synonym", True)]

@@ -47,6 +47,7 @@ def test_a_build_ends_in_a_working_probe_and_repeating_it_does_nothing(built, bu
 
 def test_a_build_writes_claims_about_the_users_documents(built, build_flags, pinose, tmp_path):
     (tmp_path / "terms.txt").write_text("The pool opens at 7 every day. Lockers cost 2 euros, and towels are free.")
+    (tmp_path / "terms.txt").chmod(0o600)
     folder = shutil.copytree(built, tmp_path / "build", ignore=shutil.ignore_patterns("corpus.jsonl"))
     flags = [*build_flags, "--documents", tmp_path / "terms.txt", "--num-documents", 1]
     assert "begun with --documents None" in pinose("build", folder, *flags)[2]
@@ -60,6 +61,7 @@ def test_a_build_writes_claims_about_the_users_documents(built, build_flags, pin
         _, out, _ = pinose("build", tmp_path / "new", *flags)
     assert "1 supported, 1 contradicted" in out
     (row,) = (row for row in read_corpus(tmp_path / "new" / "corpus.jsonl") if row.kind == "contradicted")
+    assert not [path for path in (tmp_path / "new").iterdir() if path.stat().st_mode & 0o077]
     assert row.response == "Lockers cost 9 euros." and "Lockers cost 2 euros" in row.context[0]
 
 
@@ -94,6 +96,13 @@ def test_a_changed_setting_a_second_build_and_a_strangers_folder_are_refused(bui
     assert "not a build folder" in pinose("build", tmp_path, *build_flags)[2]
 
 
+def test_another_programs_manifest_is_left_alone(build_flags, pinose, tmp_path):
+    (tmp_path / "manifest.json").write_text('{"name": "My app"}')
+    code, _, error = pinose("build", tmp_path, *build_flags)
+    assert code == 1 and "another program's" in error
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"manifest.json": '{"name": "My app"}'}
+
+
 def test_too_few_rows_is_an_error_after_the_yield(build_flags, pinose, tmp_path):
     code, out, error = pinose("build", tmp_path, *build_flags, "--num-questions", 1, "--judge", "llm", "--rounds", 1)
     assert code == 1 and "at least 20 of each" in error and "Answers: 3 sampled" in out
@@ -116,6 +125,6 @@ def test_bootstrapping_grows_its_pool_from_the_users_seeds_and_stops_when_dry(pi
 
 
 def test_votes_can_be_counted_again_with_fewer_answers(built):
-    whole = [(row.response, row.label) for row in read_corpus(built / "corpus.jsonl") if row.kind == "answer"]
+    whole = [(row.response, row.label) for row in read_corpus(built / "corpus.jsonl") if row.labelled_by == "votes"]
     assert [(row.response, row.label) for row in revote(Folder(built), 3, None)] == whole
     assert {row.vote_share for row in revote(Folder(built), 2, None)} == {0, 1}

@@ -6,11 +6,12 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from pinose import Detector
+from pinose.core.files import json_line
 from pinose.models.engine.score import score
 from pinose.models.probe import features
 from pinose.models.probe.file import load_probe, save_probe
 from pinose.models.probe.inputs import InputEncoder, TextInput
-from pinose.offline.labelling.corpus import GROUNDED_KINDS, Row, read_corpus, write_corpus
+from pinose.offline.labelling.corpus import Row, read_corpus, write_corpus
 from pinose.offline.training.cache import Cache
 from pinose.offline.training.examples import Example, hold_out
 from pinose.offline.training.fitting import fit_balanced
@@ -31,7 +32,7 @@ def corpus():
     ]
 
 
-@pytest.mark.parametrize(("model", "recipe"), [(MODEL, "answers"), ("distilbert/distilgpt2", "paper")])
+@pytest.mark.parametrize(("model", "recipe"), [(MODEL, "default"), ("distilbert/distilgpt2", "paper")])
 def test_a_trained_probe_beats_chance_on_questions_that_it_has_not_seen(pinose, corpus, tmp_path, model, recipe):
     seen, unseen = corpus
     write_corpus(seen, tmp_path / "corpus.jsonl")
@@ -42,14 +43,17 @@ def test_a_trained_probe_beats_chance_on_questions_that_it_has_not_seen(pinose, 
         {"question": row.question, "response": row.response} for row in unseen
     )
     assert roc_auc_score([row.label for row in unseen], [one.factuality or 0.5 for one in results]) > 0.62
-    assert set(load_probe(tmp_path / "probe").heads) == ({"answer"} if recipe == "paper" else {"answer", "statement"})
+    assert set(load_probe(tmp_path / "probe").heads) == {"knowledge", "claim", "skip_reason"}
 
 
 def test_the_default_recipes_heads_beat_chance_on_text_that_they_have_not_seen(pinose, tmp_path):
-    rows = [row for row in read_corpus(None) if row.kind in GROUNDED_KINDS and len(row.context) == 1]
+    rows = [row for row in read_corpus(None) if row.kind in ("supported", "contradicted", "not_found")]
     groups = list(dict.fromkeys(row.group for row in rows))
-    seen, unseen = ([row for row in rows if row.group in part] for part in (groups[:24], groups[24:40]))
-    write_corpus([*seen, *sampled_answers()[-200:]], tmp_path / "corpus.jsonl")
+    rows = [row for row in rows if row.how in ("", "value", "invented")]
+    seen, unseen = ([row for row in rows if row.group in part] for part in (groups[:40], groups[40:60]))
+    as_users_have_them = ({"question": row.question, "response": row.response, "context": row.context} for row in seen)
+    lines = (json_line(fields | {"label": row.label}) for fields, row in zip(as_users_have_them, seen, strict=True))
+    (tmp_path / "corpus.jsonl").write_bytes(b"".join(lines))
     flags = ["--corpus", tmp_path / "corpus.jsonl", "--device", "cpu"]
     code, out, error = pinose("train", "--model", MODEL, "-o", tmp_path / "probe", *flags)
     assert code == 0 and "The support head: AUC" in out, error
@@ -67,7 +71,8 @@ def test_training_and_serving_use_the_same_features_and_stored_ones_are_reused(
     format_1_engine, corpus, tmp_path, monkeypatch
 ):
     rows, seen, backbone = corpus[1], {}, format_1_engine.backbone
-    recipe, cache = recipe_for("answers", backbone, format_1_engine.probe.depth), Cache(tmp_path)
+    head, cache = format_1_engine.probe.heads["knowledge"], Cache(tmp_path)
+    recipe = recipe_for("paper", backbone).with_specs(lambda _: head.spec)
 
     def recording(backbone, spec, inputs):
         found = cache.features(backbone, spec, inputs)
@@ -77,15 +82,15 @@ def test_training_and_serving_use_the_same_features_and_stored_ones_are_reused(
     first = train(backbone, rows, recipe, recording)
     passes, read = [], backbone.read
     monkeypatch.setattr(backbone, "read", lambda spans, *rest: passes.append(spans) or read(spans, *rest))
-    row, head = next(row for row in rows if row.label), format_1_engine.probe.heads["answer"]
+    row = next(row for row in rows if row.label)
     factuality = Detector(format_1_engine).detect(row.question, row.response).factuality
     ((*_, sentence),) = passes
     trained_on = seen[sentence.history]
-    assert factuality == pytest.approx(head.calibration.probability(float(head.logits(trained_on[None]))), abs=1e-5)
+    assert factuality == pytest.approx(head.calibration.probability(head.logit(trained_on)), abs=1e-5)
 
     again = train(backbone, rows, recipe, cache.features)
     assert len(passes) == 1
-    assert torch.equal(first.heads["answer"].steps[0][0], again.heads["answer"].steps[0][0])
+    assert torch.equal(first.heads["knowledge"].steps[0][0], again.heads["knowledge"].steps[0][0])
 
 
 def test_a_new_head_is_trained_saved_and_scored_from_its_recipe_alone(tmp_path):
@@ -98,13 +103,13 @@ def test_a_new_head_is_trained_saved_and_scored_from_its_recipe_alone(tmp_path):
         for number in range(80)
     ]
     recipe = recipe_for("paper", backbone)
-    spec = replace(recipe.heads["answer"].spec, poolings=("mean",))
+    spec = replace(recipe.heads["knowledge"].spec, poolings=("mean",))
     recipe = replace(recipe, heads={**recipe.heads, "digit": HeadRecipe(spec, ends_in_a_digit, fit_balanced)})
     save_probe(train(backbone, rows, recipe, features.extract), tmp_path / "probe")
     probe = load_probe(tmp_path / "probe")
-    wide, encoder = probe.pass_specs["answer"], InputEncoder(backbone, spec.template)
+    wide, encoder = probe.pass_specs["knowledge"], InputEncoder(backbone, spec.template)
     unseen = [encoder.encode(TextInput("", text)) for text in ("It is 92.", "It is 92x.")]
-    digit, letter = score(probe, wide, list(features.extract(backbone, wide, unseen)))
+    digit, letter = (score(probe, wide.template, own) for own in features.extract(backbone, wide, unseen))
     assert digit.probabilities["digit"] > 0.5 > letter.probabilities["digit"]
 
 
@@ -112,3 +117,20 @@ def test_validation_holds_out_whole_questions():
     examples = [Example(f"q{at // 4}", TextInput("q", "r"), at % 2) for at in range(400)]
     held_out = hold_out(examples).reshape(100, 4)
     assert np.array_equal(held_out.all(1), held_out.any(1)) and held_out.sum() == 40
+
+
+@pytest.mark.parametrize("command", ["train", "calibrate"])
+def test_labelled_rows_are_never_written_over_even_through_a_link(pinose, tmp_path, command):
+    rows, link = tmp_path / "rows.jsonl", tmp_path / "link"
+    write_corpus(sampled_answers(), rows)
+    link.symlink_to(rows)
+    before = rows.read_bytes()
+    flags = ["--model", "no/such-model", "--corpus", rows] if command == "train" else [rows, "--probe", "none"]
+    code, _, error = pinose(command, *flags, "-o", link)
+    assert (code, rows.read_bytes()) == (1, before) and "would replace" in error
+
+
+def test_stored_features_are_private(tmp_path):
+    (tmp_path / "cache.sqlite").touch(0o644)
+    Cache(tmp_path)
+    assert (tmp_path / "cache.sqlite").stat().st_mode & 0o777 == 0o600

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pinose.offline.training.negation import negate
+from pinose.offline.labelling.negation import negate
 
 
 def denials(sentence):

@@ -1,4 +1,4 @@
-"""More training rows from a corpus, with no model and no label: pairs that differ only in being true.
+"""More rows from sampled answers, with no model and no label: pairs that differ only in being true.
 
 A probe trained on sampled answers alone learns what fluent text looks like. These rows take that clue away:
 a wrong answer in the right answer's words, bare answers, statements without their question, and denials.
@@ -10,15 +10,13 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pinose.models.probe.inputs import TextInput
 from pinose.models.text.reply.references import refers_back
 from pinose.models.text.words import content_words, key_words, words
-from pinose.offline.labelling.corpus import Row
+from pinose.offline.labelling.corpus import BY_CONSTRUCTION, Row
+from pinose.offline.labelling.negation import negate
 from pinose.offline.llm.completions import stable_seed
-from pinose.offline.training.examples import Example
-from pinose.offline.training.negation import negate
 
 _WORD = re.compile(r"[^\W_](?:[\w'-]|[.,](?=\d)|(?<=\b[A-Z])\.)*")
 _LINKS = frozenset({"of", "de", "da", "van", "von", "the", "and"})
@@ -105,8 +103,13 @@ class _Donors:
         ]
 
 
-def _variants(fact: _Fact, rows: Sequence[Row], donors: _Donors) -> Iterator[Example]:
+def _variants(fact: _Fact, rows: Sequence[Row], donors: _Donors) -> Iterator[Row]:
     question, sentence = fact.row.question, fact.row.response
+
+    def row_of(asked: str, response: str, label: bool, how: str) -> Row:
+        made = replace(fact.row, question=asked, response=response, label=label, vote_share=float(label))
+        return replace(made, group=question, how=how, labelled_by=BY_CONSTRUCTION)
+
     draw = random.Random(stable_seed(question))
     asked = content_words(question)
     taken = asked.union(*(content_words(row.response) for row in rows if row.label))
@@ -119,23 +122,23 @@ def _variants(fact: _Fact, rows: Sequence[Row], donors: _Donors) -> Iterator[Exa
             if answer and _shape(answer) == _shape(fact.core) and not content_words(answer) & taken
         ]
         wrong += draw.sample(fitting[:4], min(1, len(fitting)))
-    for core, target in [(fact.core, 1.0), *((answer, 0.0) for answer in wrong[:1])]:
-        yield Example(question, TextInput(question, core.lower() if draw.random() < 0.3 else core), target, "bare")
+    for core, label in [(fact.core, True), *((answer, False) for answer in wrong[:1])]:
+        yield row_of(question, core.lower() if draw.random() < 0.3 else core, label, "bare")
     if not _stands_alone(fact.row):
         return
     swapped = [
         re.sub(rf"(?<!\w){re.escape(fact.core)}", answer.replace("\\", ""), sentence, count=1)
         for answer in dict.fromkeys(wrong)
     ]
-    yield from (Example(question, TextInput(question, text), 0.0, "swapped") for text in swapped)
+    yield from (row_of(question, text, False, "swap") for text in swapped)
     if swapped:
-        for text, target in [(sentence, 1.0), (draw.choice(swapped), 0.0)]:
-            yield Example(question, TextInput("", text), target, "sampled" if target else "swapped")
+        for text, label in [(sentence, True), (draw.choice(swapped), False)]:
+            yield row_of("", text, label, "statement")
             if denial := negate(text, draw):
-                yield Example(question, TextInput("", denial), 1 - target, "negated")
+                yield row_of("", denial, not label, "negation")
 
 
-def derive(corpus: Sequence[Row]) -> list[Example]:
+def contrast_rows(corpus: Sequence[Row]) -> list[Row]:
     """Answers have a question; statements have none."""
     groups: defaultdict[str, list[Row]] = defaultdict(list)
     for row in corpus:
@@ -143,4 +146,4 @@ def derive(corpus: Sequence[Row]) -> list[Example]:
             groups[row.question].append(row)
     facts = [fact for rows in groups.values() if (fact := _fact(rows))]
     donors = _Donors(facts)
-    return [example for fact in facts for example in _variants(fact, groups[fact.row.question], donors)]
+    return [row for fact in facts for row in _variants(fact, groups[fact.row.question], donors)]
