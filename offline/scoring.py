@@ -4,7 +4,7 @@ import dataclasses
 import signal
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Protocol
@@ -15,7 +15,7 @@ from pinose.core.files import Output
 from pinose.core.request import Grounding
 from pinose.core.result import Detection, ErrorDetail, Failure, SentenceScore
 from pinose.offline.progress import progress
-from pinose.offline.tables import Record, Table, open_output
+from pinose.offline.tables import Record, Table, write_table
 
 ROWS_AT_ONCE = 32
 
@@ -38,12 +38,16 @@ class Scoring:
     reads_context: bool = True
     """False to leave a column of documents unread."""
 
-    def request(self, record: Record) -> dict[str, Any]:
+    def request(self, record: Record) -> dict[str, Any] | Failure:
+        """The row's request, or why it has none."""
         if not self.reads_context:
             roles = {role: column for role, column in record.roles.items() if role not in _CONTEXT_ROLES}
             record = dataclasses.replace(record, roles=roles)
         options = {"threshold": self.threshold, "grounding": self.grounding, "sentences": self.sentences or None}
-        return record.request() | {name: value for name, value in options.items() if value is not None}
+        try:
+            return record.request() | {name: value for name, value in options.items() if value is not None}
+        except InputError as error:
+            return Failure(error=ErrorDetail(code=error.code, message=str(error)))
 
     def fields(self, table: Table) -> list[str]:
         """What each of the table's rows gains."""
@@ -94,19 +98,20 @@ def score_table(scorer: Scorer, table: Table, output: Output | None, scoring: Sc
     """Writes every row with its verdict. After a fault or Ctrl-C, the output holds the rows scored so far."""
     names = {field: _free_name(field, table.columns) for field in scoring.fields(table)}
     tally = Tally()
-    with (
-        _Interrupts() as interrupts,
-        open_output(output, [*table.columns, *names.values()]) as write,
-        progress("Scoring", table.row_count) as bar,
-    ):
-        for records in chunks(table, ROWS_AT_ONCE):
-            with interrupts.allowed():
-                results = _results(scorer, records, scoring)
-            for record, result in zip(records, results, strict=True):
-                outcome = _outcome(record, result)
-                write({**record.cells, **{name: outcome.get(field) for field, name in names.items()}})
-                tally.add(outcome)
-            bar.update(len(records))
+
+    def rows(interrupts: _Interrupts) -> Iterator[dict[str, Any]]:
+        with progress("Scoring", table.row_count) as bar:
+            for records in chunks(table, ROWS_AT_ONCE):
+                with interrupts.allowed():
+                    results = results_of(scorer, list(map(scoring.request, records)))
+                for record, result in zip(records, results, strict=True):
+                    outcome = _outcome(record, result)
+                    tally.add(outcome)
+                    yield {**record.cells, **{name: outcome.get(field) for field, name in names.items()}}
+                bar.update(len(records))
+
+    with _Interrupts() as interrupts:
+        write_table(output, [*table.columns, *names.values()], rows(interrupts))
     return tally
 
 
@@ -119,16 +124,9 @@ def _free_name(field: str, columns: list[str]) -> str:
     return name
 
 
-def _results(scorer: Scorer, records: list[Record], scoring: Scoring) -> list[Detection | Failure]:
-    results: dict[int, Detection | Failure] = {}
-    requests = {}
-    for index, record in enumerate(records):
-        try:
-            requests[index] = scoring.request(record)
-        except InputError as error:
-            results[index] = Failure(error=ErrorDetail(code=error.code, message=str(error)))
-    results.update(zip(requests, scorer.detect_batch(requests.values()), strict=True))
-    return [results[index] for index in range(len(records))]
+def results_of(scorer: Scorer, requests: Sequence[dict[str, Any] | Failure]) -> list[Detection | Failure]:
+    results = iter(scorer.detect_batch(request for request in requests if not isinstance(request, Failure)))
+    return [request if isinstance(request, Failure) else next(results) for request in requests]
 
 
 def _outcome(record: Record, result: Detection | Failure) -> dict[str, Any]:
@@ -136,10 +134,10 @@ def _outcome(record: Record, result: Detection | Failure) -> dict[str, Any]:
     if isinstance(result, Failure):
         return {"status": "error", "note": f"{record.place}: {result.error.message}"}
     sentences = [
-        {"text": result.response[sentence.start : sentence.end], **sentence.model_dump(), **_score_fields(sentence)}
+        sentence.model_dump() | _score_fields(sentence) | {"text": result.response[sentence.start : sentence.end]}
         for sentence in result.sentences or ()
     ]
-    note = result.skip_reason or " ".join(result.warnings) or None
+    note = result.skip_reason or " ".join(filter(None, [result.reason, *result.warnings])) or None
     return {**_score_fields(result), "note": note, "sentences": sentences}
 
 
@@ -148,17 +146,10 @@ def _score_fields(score: Detection | SentenceScore) -> dict[str, Any]:
         "status": score.status,
         "factuality": None if score.factuality is None else round(score.factuality, 4),
         "flagged": score.flagged,
-        "verdict": verdict_of(score),
+        "verdict": score.verdict,
         "basis": score.basis,
         "support": score.support,
     }
-
-
-def verdict_of(score: Detection | SentenceScore) -> str | None:
-    """The verdict. An older server sends only `flagged`, and what it does not flag it has not verified."""
-    if score.verdict or score.flagged is None:
-        return score.verdict
-    return "likely_false" if score.flagged else "uncertain"
 
 
 class _Interrupts:

@@ -15,6 +15,7 @@ from pinose.models.text.conversation.history import question_of
 from pinose.models.text.words import words
 from pinose.offline.progress import say
 from pinose.offline.tables import Record, open_table
+from pinose.offline.tables.columns import note_on_documents
 from pinose.offline.training.cache import Cache
 
 Span = tuple[int, int]
@@ -76,7 +77,7 @@ def _case_of(record: Record, grounding: Grounding | None) -> Case:
     """The row's request, as a case that has yet to get its label."""
     request = parse(DetectRequest, record.request() | {"grounding": grounding})
     question = question_of(history_of(request))[0] if request.messages else request.question or ""
-    is_plain = not (request.messages or request.context or grounding)
+    is_plain = not (request.messages or request.context is not None or grounding)
     return Case(question, response_of(request), False, body="" if is_plain else request.model_dump_json())
 
 
@@ -84,6 +85,8 @@ def _sentence_cases(record: Record, whole: Case) -> Iterator[Case | None]:
     """A case for each labelled sentence; None for one that is not in the response."""
     end = 0
     for sentence in record.value("sentences"):
+        if isinstance(sentence, dict) and "factuality" in sentence and "label" not in sentence:
+            continue  # As `pinose score --sentences` wrote it: a verdict of ours, and no label.
         if not isinstance(sentence, dict) or not sentence.keys() >= {"text", "label"}:
             raise InputError("each of the sentences needs a text and a label")
         inner = Record(record.line, sentence, {"response": "text", "label": "label"})
@@ -154,6 +157,10 @@ def read_datasets(
         for record in islice(table, limit):
             with table.blaming(record):
                 cases.add(record)
+        if not (cases.responses or cases.sentences or cases.unlabelled):
+            raise InputError(f"{path} has no label on any row or sentence. Add a column named label.")
+        if "label" in roles and "context" not in roles and not ignored and (note := note_on_documents(table.columns)):
+            say(note)
     if cases.unlabelled:
         say(f"{path}: {len(cases.unlabelled)} rows have a blank label, and are left out of the labelled figures.")
     if cases.lost_sentences:

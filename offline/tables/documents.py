@@ -5,7 +5,7 @@ from pathlib import Path
 from pinose.core.errors import InputError
 from pinose.offline.progress import say
 from pinose.offline.tables.reader import open_table
-from pinose.offline.tables.text import text_file
+from pinose.offline.tables.text import read_text
 
 TEXT_SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".text", "")
 TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
@@ -14,10 +14,7 @@ TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
 def _documents_in(path: Path, encoding: str | None) -> list[str]:
     """A text file is one document. A table has one or more in each row's context or text."""
     if path.suffix.lower() not in TABLE_SUFFIXES:
-        try:
-            return ["".join(text_file(path, encoding, lambda note: say(f"{path}: {note}.")).blocks())]
-        except InputError as error:
-            raise InputError(f"Cannot read {path}: {error}.") from None
+        return [read_text(path, encoding)]
     documents = []
     with open_table(path, (), None, encoding) as table:
         if not table.roles & {"context", "response"}:

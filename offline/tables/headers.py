@@ -1,36 +1,45 @@
-"""Finds a table's header: the first row that can be one."""
+"""Finds the header among rows of cells, which separated text and spreadsheets both give, and reads the rows below."""
 
+import itertools
+import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pinose.core.errors import InputError
-from pinose.offline.tables.columns import NAMES, Chosen, plain_name
-from pinose.offline.tables.grids import GridRow
+from pinose.offline.tables.columns import NAMES, USUAL_NAMES, Columns, plain_name
+from pinose.offline.tables.records import Record
 
 HEADER_WITHIN = 30
-ROWS_SEEN = HEADER_WITHIN + 10
-"""A header is judged by the rows below it too."""
-
-_WORDS_IN_A_NAME = 3
-_USUAL_NAMES = frozenset(name for names in NAMES.values() for name in names)
+Tell = Callable[[str], None]
 
 
-def find_header(top: Sequence[GridRow], chosen: Chosen, may_be_list: bool = False) -> GridRow | None:
-    """The header among a file's first rows. `may_be_list` says that the file could be sentences, one to a line."""
-    rows = [row for row in top if row.width]
-    within = min(len(rows), HEADER_WITHIN)
-    candidates = [index for index in range(within) if _can_be_header(rows, index, chosen, may_be_list)]
-    for index in candidates:
-        if not any(_is_title_above(rows, index, later) for later in candidates if later > index):
-            return rows[index]
+class Row:
+    """`trimmed` has the cells without the spaces around them, up to the last that holds anything."""
+
+    def __init__(self, line: int, cells: Sequence[str], problem: str | None = None) -> None:
+        self.line, self.cells, self.problem = line, cells, problem
+        self.width = max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
+        self.trimmed = [cell.strip() for cell in cells[: self.width]]
+
+    def known_names(self, columns: Columns) -> int:
+        """How many different column names of ours, or of the user's choosing, it holds."""
+        usual = {plain_name(cell) for cell in self.trimmed if not cell.endswith((".", "!"))} & USUAL_NAMES
+        return len(usual | (columns.own_names & set(map(plain_name, self.trimmed))))
+
+    @property
+    def ends_a_sentence(self) -> bool:
+        """A full stop after one word may be a name's, as in `No.`."""
+        return self.trimmed[-1].endswith((".", "!")) and " " in self.trimmed[-1]
+
+
+def find_header(rows: Iterable[Row], columns: Columns, may_be_list: bool = False) -> Row | None:
+    """The first row that can be a header. `may_be_list` says that the file could be sentences, one to a line."""
+    top = list(itertools.islice((row for row in rows if row.width), HEADER_WITHIN + 10))
+    candidates = [at for at in range(len(top[:HEADER_WITHIN])) if _can_be_header(top, at, columns, may_be_list)]
+    for at in candidates:
+        if not any(_is_title(top[at], top[later], top[later + 1 :]) for later in candidates if later > at):
+            return top[at]
     return None
-
-
-def known_names(row: GridRow, chosen: Chosen) -> int:
-    """How many different column names of ours, or of the user's choosing, the row holds."""
-    own = {plain_name(name) for name in chosen.values() if name}
-    usual = {plain_name(cell) for cell in row.trimmed if not cell.endswith((".", "!"))} & _USUAL_NAMES
-    return len(usual | (own & set(map(plain_name, row.trimmed))))
 
 
 def no_header(role: str) -> InputError:
@@ -40,57 +49,61 @@ def no_header(role: str) -> InputError:
     )
 
 
-def _can_be_header(rows: Sequence[GridRow], index: int, chosen: Chosen, may_be_list: bool) -> bool:
-    row, above, below = rows[index], rows[:index], rows[index + 1 :]
-    known = known_names(row, chosen)
-    if not known or _is_setting(row):
-        return False
-    if may_be_list and _is_prose(row, below, known):
+def _can_be_header(rows: Sequence[Row], at: int, columns: Columns, may_be_list: bool) -> bool:
+    row, above, below = rows[at], rows[:at], rows[at + 1 :]
+    known = row.known_names(columns)
+    is_setting = row.width > 1 and row.trimmed[0].endswith(":") and not row.trimmed[-1].endswith(":")  # Prompt:, v2
+    if not known or is_setting or (may_be_list and _is_prose(row, below, known)):
         return False
     if not above or known > 1:
         return True
     # One known name further down may be a cell of data. A header is wider than its title, or set apart from it.
-    is_wider = all(other.width < row.width for other in above)
-    gap_below = below[0].line - row.line if below else HEADER_WITHIN
-    is_set_apart = row.line - above[-1].line > gap_below
-    return is_wider or is_set_apart or (row.width == 1 and not may_be_list)
+    is_set_apart = row.line - above[-1].line > (below[0].line - row.line if below else HEADER_WITHIN)
+    return is_set_apart or all(other.width < row.width for other in above) or (row.width == 1 and not may_be_list)
 
 
-def _is_setting(row: GridRow) -> bool:
-    """Whether it is a line of a report's heading, such as `Prompt:, version 2`."""
-    key, *values = row.trimmed
-    return key.endswith(":") and bool(values) and not any(value.endswith(":") for value in values)
-
-
-def _is_prose(row: GridRow, below: Sequence[GridRow], known: int) -> bool:
+def _is_prose(row: Row, below: Sequence[Row], known: int) -> bool:
     """Whether it is a sentence whose commas happen to set off one of our names."""
-    if row.width == 1 or known == sum(map(bool, row.trimmed)):
+    if known == sum(map(bool, row.trimmed)):
         return False
-    if _ends_a_sentence(row):
-        return True
-    has_a_phrase = any(len(cell.split()) > _WORDS_IN_A_NAME for cell in row.trimmed)
-    has_columns_below = bool(below) and statistics.median_high(len(other.cells) for other in below) >= row.width
-    if known > 1:
-        return has_a_phrase and not has_columns_below
-    return has_a_phrase or not has_columns_below
+    has_a_phrase = any(len(cell.split()) > 3 for cell in row.trimmed)
+    lacks_columns = not below or statistics.median_high(len(other.cells) for other in below) < row.width
+    return row.ends_a_sentence or has_a_phrase + lacks_columns >= min(known, 2)
 
 
-def _is_title_above(rows: Sequence[GridRow], index: int, later: int) -> bool:
+def _is_title(row: Row, later: Row, below: Sequence[Row]) -> bool:
     """Whether a row, such as a lone `Answers`, is too narrow for the table that a later row heads."""
-    width = rows[index].width
-    below = rows[later + 1 :]
-    if rows[later].width <= width or _ends_a_sentence(rows[later]):
-        return False
-    # A row of names above nothing but names is no more a header than they are.
-    wider_data = [row for row in below if row.width > width and not _is_only_names(row)]
-    return bool(wider_data) and 2 * len(wider_data) >= len(below)
+    data = [other for other in below if not USUAL_NAMES.issuperset(map(plain_name, other.trimmed))]
+    wider = sum(other.width > row.width for other in data)
+    return later.width > row.width and not later.ends_a_sentence and 2 * wider >= max(len(below), 1)
 
 
-def _is_only_names(row: GridRow) -> bool:
-    return all(plain_name(cell) in _USUAL_NAMES for cell in row.trimmed)
-
-
-def _ends_a_sentence(row: GridRow) -> bool:
-    """A full stop after one word may be a name's, as in `No.`."""
-    last = row.trimmed[-1]
-    return last.endswith((".", "!")) and " " in last
+def records_below(header: Row, rows: Iterable[Row], columns: Columns, tell: Tell) -> Iterator[Record]:
+    """`tell` hears of any text that is passed over."""
+    names: list[str] = []
+    for number, title in enumerate(header.trimmed, 1):
+        name = title
+        while not name or name in names:  # An empty or repeated title gets its column's number.
+            name = f"{name or 'column'}_{number}"
+        names.append(name)
+    try:
+        roles = columns.roles(*header.trimmed)
+    except InputError as error:
+        raise InputError(f"line {header.line}: {error}") from None
+    for row in rows:
+        is_markdown_rule = row.line == header.line + 1 and re.fullmatch(r"[:-]{6,}", "".join(row.trimmed))
+        if not row.width or row.line == header.line or is_markdown_rule or row.trimmed == ["```"]:
+            continue
+        if row.line < header.line:
+            tell(f"line {header.line} is read as the header, and the text above it as a title")
+        elif row.trimmed == header.trimmed and header.width > 1:
+            tell("a row that repeats the header, as in files that were joined, is left out")
+        elif row.width > header.width:
+            cells = [*row.cells[: header.width - 1], ", ".join(row.cells[header.width - 1 :])]
+            problem = (
+                f"the row has {row.width} cells and the header {header.width}; quote a cell that holds the separator"
+            )
+            yield Record(row.line, dict(zip(names, cells, strict=True)), roles, row.problem or problem)
+        else:
+            padded = itertools.zip_longest(names, row.cells[: header.width], fillvalue="")
+            yield Record(row.line, dict(padded), roles, row.problem)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from pinose.core.errors import InputError
-from pinose.offline.tables.cells import as_list, as_message, as_text, clean_text, is_chat
+from pinose.offline.tables.cells import as_text, clean_text, parsed, unquoted
+from pinose.offline.tables.chats import Chat, chat_in
 
 _LABELS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "correct", "right"], True)
 _LABELS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "incorrect", "wrong"], False)
-_DOCUMENT_KEYS = ("page_content", "text", "content")
-"""Where LangChain, LlamaIndex and Haystack each put a document's text."""
+_DOCUMENT_KEYS = ("page_content", "text")
+"""Where LangChain and LlamaIndex put a document's text. A request takes such objects as they are."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Record:
     def text(self, role: str) -> str:
         """The role's cell as text; empty if there is none."""
         value = self.value(role)
+        if isinstance(value, dict) and len(value) == 1:  # A chain's trace, as in {"query": "Who?"}.
+            (value,) = value.values()
         if isinstance(value, list | dict):
             raise InputError(f"the {role} is a list or an object, not text")
         return clean_text(value, role)
@@ -60,76 +63,98 @@ class Record:
     def answers(self) -> list[str]:
         """The gold answers: a list, or text with | between them."""
         value = self.value("answers")
-        listed = as_list(value)
-        if listed is None and as_text(value).lstrip().startswith("["):
-            raise InputError("the gold answers start like a list but are not one")
-        given = as_text(value).split("|") if listed is None else map(as_text, listed)
-        answers = [answer.strip() for answer in given if answer.strip()]
+        if not isinstance(listed := parsed(value), list):
+            if as_text(value).lstrip().startswith("["):
+                raise InputError("the gold answers start like a list but are not one")
+            listed = as_text(value).split("|")
+        answers = [answer.strip() for answer in map(as_text, listed) if answer.strip()]
         if not answers:
             raise InputError("there is no gold answer")
         return answers
 
+    def context(self) -> list[Any] | None:
+        """The documents as a request takes them. Empty if retrieval found nothing, and None if the row does not say."""
+        first, spare = _documents(self.value("context")), _documents(self.value("spare_context"))
+        return first or spare or (spare if first is None else first)
+
     def documents(self) -> list[str]:
-        """The documents that the response should rest on; empty if there are none."""
-        return _documents(self.value("context")) or _documents(self.value("spare_context"))
+        """The text of each document; empty if there are none."""
+        return [_text_of(document) for document in self.context() or ()]
+
+    @property
+    def asks_in_a_chat(self) -> bool:
+        """Whether the question's column holds a chat, as Ragas and tracing tools have it."""
+        return bool(chat_in(self.value("question")))
 
     def request(self) -> dict[str, Any]:
         """The row as a body for POST /detect. It always holds an answer, so the model never generates one."""
-        chat = self._chat()
-        if chat:
+        if chat := self._chat():
             body: dict[str, Any] = {"messages": self._ending_in_the_answer(chat)}
-        elif "response" in self.roles:
-            body = {"question": self.text("question"), "response": self.text("response")}
-        else:
+        elif "response" not in self.roles:
             raise InputError("the row has no response")
-        if documents := self.documents():
-            body["context"] = documents
-        return body
+        elif reply := self._reply():
+            question = unquoted(self.text("question"))
+            body = {"messages": [{"role": "user", "content": question}, *reply] if question else reply}
+        else:
+            body = {"question": self.text("question"), "response": self.text("response")}
+            if all(unquoted(text) != text for text in body.values()):  # One alone may be a quotation.
+                body = {role: unquoted(text) for role, text in body.items()}
+        context = self.context()
+        return body if context is None else body | {"context": context}
 
-    def _chat(self) -> list[dict[str, Any]]:
+    def _chat(self) -> Chat:
         """The row's messages; empty where it is to be read as a question and a response."""
-        question = self.value("question")
-        turns = as_list(question)
-        if not is_chat(turns):  # Ragas keeps a chat of several turns in the question's column.
-            if "response" in self.roles and as_text(question).strip():
-                return []
-            turns = self._turns()
-        return [as_message(turn) for turn in turns or ()]
-
-    def _turns(self) -> list[Any] | None:
-        value = self.value("messages")
-        text = as_text(value).strip()
+        question, messages = self.value("question"), self.value("messages")
+        if (chat := chat_in(question)) or ("response" in self.roles and as_text(question).strip()):
+            return chat
+        chat, text = chat_in(messages), as_text(messages).strip()
         # Beside a response, a column of this name may hold something else, such as a count.
-        if not text or ("response" in self.roles and not re.match(r"\[\s*\{", text)):
-            return None
-        turns = as_list(value)
-        if turns is None:
-            raise InputError("the messages are not a list in JSON")
-        return turns
+        if text and not chat and ("response" not in self.roles or re.match(r"\[\s*\{", text)):
+            raise InputError("the messages are not a list in JSON, of objects with a role and content")
+        return chat
 
-    def _ending_in_the_answer(self, chat: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        response = self.text("response")
-        last = chat[-1]
-        if last["role"] == "assistant" and response in ("", as_text(last.get("content")).strip()):
+    def _reply(self) -> Chat:
+        """The messages in the response's cell. Text under `response` is what a model wrote, even if it spells some."""
+        cell = self.value("response")
+        is_own_text = isinstance(cell, str) and self.roles["response"] == "response" and not self.asks_in_a_chat
+        reply = [] if is_own_text else chat_in(cell)
+        return reply if reply and isinstance(reply[-1], dict) and reply[-1].get("role") == "assistant" else []
+
+    def _ending_in_the_answer(self, chat: Chat) -> Chat:
+        reply = self._reply()
+        if not all(isinstance(turn, dict) for turn in chat + reply):
+            raise InputError("a message is not an object with a role and content")
+        if reply:  # An agent's trace repeats the whole chat in its output.
+            return reply if any(turn.get("role") == "user" for turn in reply) else [*chat, *reply]
+        response = unquoted(self.text("response")) if self.asks_in_a_chat else self.text("response")
+        if chat[-1].get("role") == "assistant" and response in ("", as_text(chat[-1].get("content")).strip()):
             return chat
         if "response" not in self.roles:
             raise InputError("the messages do not end with the assistant's answer, and the row has no response")
         return [*chat, {"role": "assistant", "content": response}]
 
 
-def _documents(value: object) -> list[str]:
-    if isinstance(value, str):
-        value = clean_text(value, "context")
-    listed = as_list(value)
-    if listed is None and re.match(r"""\s*\[\s*(?:['"]|\{\s*['"])""", as_text(value)):
+def _documents(cell: object) -> list[Any] | None:
+    listed = parsed(clean_text(cell, "context") if isinstance(cell, str) else cell)
+    if isinstance(listed, str) and re.match(r"""\s*\[\s*(?:['"]|\{\s*['"])""", as_text(cell)):
         raise InputError("the context starts like a list but is not one")
-    if isinstance(value, str) and listed and not all(isinstance(item, str | dict | None) for item in listed):
-        listed = None  # Text such as "[1]".
-    texts = [clean_text(_document_text(item), "context") for item in ([value] if listed is None else listed)]
-    return [text for text in texts if text]
+    if listed == []:
+        return []
+    if not isinstance(listed, list) or any(isinstance(item, int | float) for item in listed):  # Text such as "[1]".
+        listed = [cell]
+    return [document for document in map(_document, listed) if _text_of(document)] or None
 
 
-def _document_text(document: object) -> object:
-    if isinstance(document, dict):
-        return next((document[key] for key in _DOCUMENT_KEYS if key in document), document)
-    return document
+def _document(item: object) -> object:
+    if isinstance(item, dict):
+        if isinstance(item.get("node"), dict):
+            return _document(item["node"])
+        if any(isinstance(item.get(key), str) for key in _DOCUMENT_KEYS):
+            return item
+        item = item.get("content", item.get("document.content", item))  # Haystack and Phoenix.
+    return clean_text(item, "context")
+
+
+def _text_of(document: Any) -> str:
+    texts = map(document.get, _DOCUMENT_KEYS) if isinstance(document, dict) else [document]
+    return clean_text(next(filter(None, texts), ""), "context")

@@ -5,17 +5,16 @@ import itertools
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from pinose.core.errors import InputError
 from pinose.core.files import Output, replacing
 from pinose.offline.progress import say
 from pinose.offline.tables.cells import as_text
 
-Write = Callable[[Mapping[str, Any]], object]
+Rows = Iterable[Mapping[str, Any]]
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
 XLSX_CELL_CHARACTERS = 32_767
@@ -36,93 +35,57 @@ def check_format(path: Path | None, row_count: int = 0) -> None:
         raise InputError(f"Cannot write {path}: a sheet holds {XLSX_ROWS:,} rows. Write CSV or JSON Lines.")
 
 
-@contextmanager
-def open_output(output: Output | None, columns: Sequence[str]) -> Iterator[Write]:
-    """Gives a function that writes a row: to the file, or without one as JSON Lines on standard output.
+def write_table(output: Output | None, columns: Sequence[str], rows: Rows) -> None:
+    """Writes the rows to the file, or without one as JSON Lines on standard output.
 
-    If the block fails or is interrupted, the rows so far are kept as a well-formed file, and a line says where.
+    If making them fails or is interrupted, those so far are kept as a well-formed file, and a line says where.
     """
     if output is None:
-        yield _print_row
+        for row in rows:
+            sys.stdout.buffer.write(json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+            sys.stdout.buffer.flush()
         return
-    path = output.path
-    row_count = 0
+    path, row_count, fault = output.path, 0, None
+
+    def until_a_fault() -> Iterator[Mapping[str, Any]]:
+        nonlocal row_count, fault
+        try:
+            for row in rows:
+                row_count += 1
+                yield row
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
+            fault = error
+
     with output.replacing() as partial:
-        try:
-            with _open_format(partial, path, columns) as write:
-
-                def write_and_count(row: Mapping[str, Any]) -> None:
-                    nonlocal row_count
-                    write(row)
-                    row_count += 1
-
-                yield write_and_count
-        except BaseException:
-            if row_count and partial.is_file():
-                kept = _unused_name(path)
-                with replacing(kept, [*output.inputs, path]) as target:
-                    partial.rename(target)
-                say(f"Stopped after row {row_count}. The rows so far are in {kept}.")
-            raise
+        write = _write_workbook if path.suffix.lower() == ".xlsx" else _write_text
+        write(partial, path, columns, until_a_fault())
+        if fault and row_count and partial.is_file():
+            others = (path.with_suffix(f".partial-{number}{path.suffix}") for number in itertools.count(1))
+            kept = next(name for name in itertools.chain([path], others) if not name.exists())
+            with replacing(kept, [*output.inputs, path]) as target:
+                partial.rename(target)
+            say(f"Stopped after row {row_count}. The rows so far are in {kept}.")
+        if fault:
+            raise fault
 
 
-def _unused_name(path: Path) -> Path:
-    """The path itself, unless an unfinished file would then replace an earlier run's."""
-    others = (path.with_suffix(f".partial-{number}{path.suffix}") for number in itertools.count(1))
-    return next(name for name in itertools.chain([path], others) if not name.exists())
-
-
-def _open_format(target: Path, name: Path, columns: Sequence[str]) -> AbstractContextManager[Write]:
-    match name.suffix.lower():
-        case ".xlsx":
-            return _workbook(target, name, columns)
-        case ".csv":
-            return _separated(target, columns, ",")
-        case ".tsv":
-            return _separated(target, columns, "\t")
-        case ".json":
-            return _array(target)
-        case _:
-            return _json_lines(target)
-
-
-def _open_text(path: Path, encoding: str = "utf-8") -> TextIO:
-    return path.open("w", encoding=encoding, errors="backslashreplace", newline="")
-
-
-def _json(row: Mapping[str, Any]) -> str:
-    return json.dumps(row, ensure_ascii=False)
-
-
-def _print_row(row: Mapping[str, Any]) -> None:
-    sys.stdout.buffer.write(_json(row).encode(errors="backslashreplace") + b"\n")
-    sys.stdout.buffer.flush()
-
-
-@contextmanager
-def _json_lines(path: Path) -> Iterator[Write]:
-    with _open_text(path) as file:
-        yield lambda row: file.write(_json(row) + "\n")
-
-
-@contextmanager
-def _array(path: Path) -> Iterator[Write]:
-    separators = itertools.chain(["\n"], itertools.repeat(",\n"))
-    with _open_text(path) as file:
-        file.write("[")
-        try:
-            yield lambda row: file.write(next(separators) + _json(row))
-        finally:
+def _write_text(target: Path, name: Path, columns: Sequence[str], rows: Rows) -> None:
+    separator = {".csv": ",", ".tsv": "\t"}.get(name.suffix.lower())
+    lines = (json.dumps(row, ensure_ascii=False) for row in rows)
+    # Excel reads a file as UTF-8 only if it starts with a byte order mark.
+    with target.open(
+        "w", encoding="utf-8-sig" if separator else "utf-8", errors="backslashreplace", newline=""
+    ) as file:
+        if separator:
+            writer = csv.writer(file, delimiter=separator)
+            writer.writerow(map(_inert, columns))
+            writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+        elif name.suffix.lower() == ".json":
+            file.write("[")
+            file.writelines(f"{',' if number else ''}\n{line}" for number, line in enumerate(lines))
             file.write("\n]\n")
-
-
-@contextmanager
-def _separated(path: Path, columns: Sequence[str], separator: str) -> Iterator[Write]:
-    # Excel reads the file as UTF-8 only if it starts with a byte order mark.
-    with _open_text(path, "utf-8-sig") as file:
-        writer = csv.writer(file, delimiter=separator)
-        writer.writerow(map(_inert, columns))
-        yield lambda row: writer.writerow(_inert(row.get(column)) for column in columns)
+        else:
+            file.writelines(f"{line}\n" for line in lines)
 
 
 def _inert(value: object) -> str:
@@ -133,14 +96,12 @@ def _inert(value: object) -> str:
     return f"'{text}" if starts_like_formula and not is_number else text
 
 
-@contextmanager
-def _workbook(path: Path, name: Path, columns: Sequence[str]) -> Iterator[Write]:
+def _write_workbook(target: Path, name: Path, columns: Sequence[str], rows: Rows) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
-    row_numbers = itertools.count(1)
     cut_places: list[str] = []
 
     def cell(value: object, place: str) -> object:
@@ -155,18 +116,12 @@ def _workbook(path: Path, name: Path, columns: Sequence[str]) -> Iterator[Write]
         typed.data_type = "s"
         return typed
 
-    def write(row: Mapping[str, Any]) -> None:
-        number = next(row_numbers)
+    for number, row in enumerate(itertools.chain([{column: column for column in columns}], rows), 1):
         sheet.append([cell(row.get(column), f"row {number}, column {column[:40]!r}") for column in columns])
-
-    write({column: column for column in columns})
-    try:
-        yield write
-    finally:
-        book.save(path)
-        if cut_places:
-            others = f" and {len(cut_places) - 1} more" if len(cut_places) > 1 else ""
-            say(
-                f"{name}: the cell at {cut_places[0]}{others} had to be cut to the {XLSX_CELL_CHARACTERS:,} "
-                "characters that xlsx holds. CSV and JSON Lines keep a cell whole."
-            )
+    book.save(target)
+    if cut_places:
+        others = f" and {len(cut_places) - 1} more" if len(cut_places) > 1 else ""
+        say(
+            f"{name}: the cell at {cut_places[0]}{others} had to be cut to the {XLSX_CELL_CHARACTERS:,} "
+            "characters that xlsx holds. CSV and JSON Lines keep a cell whole."
+        )

@@ -9,9 +9,9 @@ from typer import Option
 from pinose.cli import options, scorers
 from pinose.core.errors import InputError
 from pinose.core.request import DetectRequest, parse
-from pinose.core.result import Detection, Evidence, SentenceScore
+from pinose.core.result import Detection, SentenceScore
+from pinose.offline.findings import SUPPORT, details, one_line
 from pinose.offline.progress import say
-from pinose.offline.scoring import verdict_of
 from pinose.offline.tables import read_text
 
 _HEADLINES = {
@@ -19,12 +19,6 @@ _HEADLINES = {
     "uncertain": "Not flagged: uncertain, so it may be right or wrong",
     "likely_false": "Flagged: likely false",
 }
-_SUPPORT = {
-    "supported": "supported by the documents",
-    "contradicted": "contradicted by the documents",
-    "not_found": "not found in the documents",
-}
-_EVIDENCE_CHARACTERS = 300
 
 
 def detect(
@@ -55,7 +49,7 @@ def detect(
         "context": documents or None,
         "grounding": grounding,
         "threshold": threshold,
-        "sentences": sentences or (bool(documents) and not as_json),  # Only a sentence has evidence.
+        "sentences": sentences or not as_json,  # Only a sentence has evidence.
     }
     request = parse(DetectRequest, body)
     with flags.open(generate=request.generates) as scorer:
@@ -63,42 +57,33 @@ def detect(
     if as_json:
         print(result.model_dump_json())
         return
-    for line in _report(request, result):
+    for line in _report(result, sentences or bool(documents)):
         print(line)
     for warning in result.warnings:
         say(f"Warning: {warning}")
 
 
-def _report(request: DetectRequest, result: Detection) -> Iterator[str]:
+def _report(result: Detection, every_sentence: bool) -> Iterator[str]:
     if result.generated:
         yield result.response
     for sentence in result.sentences or ():
-        yield _sentence_line(sentence, result.response)
-        if sentence.evidence:
-            yield _evidence_line(sentence.evidence, request)
-    verdict = verdict_of(result)
-    if verdict is None:
+        found = details(sentence, result.response)
+        if every_sentence or sentence.reason or (sentence.flagged and (found or len(result.sentences or ()) > 1)):
+            yield _sentence_line(sentence, result.response)
+            yield from (f"{'':17} {label}: {text}" for label, text in found.items())
+    if result.verdict is None:
         yield f"Skipped: nothing to check ({result.skip_reason})."
         return
-    support = f", {_SUPPORT[result.support]}" if result.support else ""
-    yield f"{_HEADLINES[verdict]}{support} (factuality {result.factuality:.2f}, threshold {result.threshold:.2f})."
+    support = f", {SUPPORT[result.support]}" if result.support else ""
+    scores = f"factuality {result.factuality:.2f}, threshold {result.threshold:.2f}"
+    yield f"{_HEADLINES[result.verdict]}{support} ({scores})."
+    if result.reason and not any(sentence.reason == result.reason for sentence in result.sentences or ()):
+        yield f"Reason: {one_line(result.reason)}"
 
 
 def _sentence_line(sentence: SentenceScore, response: str) -> str:
-    text = " ".join(response[sentence.start : sentence.end].split())
-    verdict = verdict_of(sentence)
-    if verdict is None:
+    text = one_line(response[sentence.start : sentence.end])
+    if sentence.verdict is None:
         return f"   - {'skipped':<12} {text} ({sentence.skip_reason})"
-    support = f" ({_SUPPORT[sentence.support]})" if sentence.support else ""
-    return f"{sentence.factuality:.2f} {verdict.replace('_', ' '):<12} {text}{support}"
-
-
-def _evidence_line(evidence: Evidence, request: DetectRequest) -> str:
-    if evidence.source == "context":
-        name, source = f"document {evidence.index + 1}", request.documents[evidence.index]
-    else:
-        name, source = "the question", request.question or ""
-    passage = " ".join(source[evidence.start : evidence.end].split())
-    if len(passage) > _EVIDENCE_CHARACTERS:
-        passage = passage[:_EVIDENCE_CHARACTERS] + "..."
-    return f"{'':17} Checked against {name}: {passage}"
+    support = f" ({SUPPORT[sentence.support]})" if sentence.support else ""
+    return f"{sentence.factuality:.2f} {sentence.verdict.replace('_', ' '):<12} {text}{support}"

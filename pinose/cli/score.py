@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from pinose.cli import options, scorers
+from pinose.cli.rows import RowFlags
 from pinose.core.errors import InputError
 from pinose.core.files import Output
 from pinose.offline.progress import say
-from pinose.offline.scoring import Scorer, Scoring, context_refusal, score_table
-from pinose.offline.tables import check_format, open_table
+from pinose.offline.scoring import Scoring, score_table
+from pinose.offline.tables import check_format
 
 
 def score(
@@ -38,41 +39,15 @@ def score(
     flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision)
     check_format(output)
     target = Output(output, [file]) if output else None
-    if context_column and grounding == "off":
-        raise InputError("--context-column would not be read with --grounding off. Give only one of them.")
-    chosen = {
-        "question": question_column,
-        "response": response_column,
-        "messages": messages_column,
-        "context": context_column,
-    }
-    ignored = ["label", "answers", "question"] if messages_column else ["label", "answers"]
-    with open_table(file, ("response",), chosen, encoding, ignored) as table:
+    reading = RowFlags(question_column, response_column, messages_column, context_column, encoding, grounding)
+    with reading.open(file) as table:
         check_format(output, table.row_count)
-        if not table.roles & {"question", "messages"} and len(table.columns) > 1:
-            say("There is no question column, so each row is scored as a statement. --question-column names one.")
         with flags.open(generate=False) as scorer:
-            is_required = bool(context_column) or grounding == "strict"
-            is_offered = "context" in table.roles and grounding != "off"
-            reads_context = (is_required or is_offered) and _can_read_context(scorer, is_required)
-            tally = score_table(scorer, table, target, Scoring(threshold, grounding, sentences, reads_context))
+            scoring = Scoring(threshold, grounding, sentences, reading.reads_context(scorer, table))
+            tally = score_table(scorer, table, target, scoring)
     say(str(tally))
     if tally.statuses["error"] == table.row_count:
         raise InputError(f"No row of {file} could be scored. The first fault is at {tally.first_error}")
     if tally.first_error:
         say(f"The first fault is at {tally.first_error}")
         raise Exit(options.FOUND_FAULT)
-
-
-def _can_read_context(scorer: Scorer, is_required: bool) -> bool:
-    """A probe that reads no documents still scores a file that merely has some, and says so."""
-    refusal = context_refusal(scorer)
-    if refusal is None:
-        return True
-    if is_required:
-        raise InputError(f"{refusal} To score by the model's knowledge alone, give only --grounding off.")
-    say(
-        f"Warning: the file's documents are not read, and its rows are scored by the model's knowledge. {refusal} "
-        "--grounding off asks for this without the warning."
-    )
-    return False

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from pinose import Detection, ErrorDetail, Evidence, Failure, SentenceScore, Timing
 from pinose.core.request import DetectRequest, parse
+from pinose.core.result import Span
 from tests.live import faulty_server
 
 SCORES = {
@@ -23,8 +24,14 @@ def sentence_score(match, documents):
     factuality, verdict, support = SCORES.get(match[1], SCORES["Right"])
     grounds = {"basis": "knowledge"}
     if documents:
-        evidence = Evidence(source="context", index=len(documents) - 1, start=0, end=len(documents[-1]))
+        evidence = Evidence(
+            source="context", index=len(documents) - 1, start=0, end=len(documents[-1]), text=documents[-1]
+        )
         grounds = {"basis": "context", "support": support, "evidence": evidence}
+        if factuality < 0.5:
+            grounds["spans"] = [Span(start=match.start(1), end=match.end(1))]
+    if match[0] == "Wrong sum.":
+        grounds["reason"] = "2 + 2 is 4, not 5"
     return SentenceScore(
         **place, **grounds, status="scored", factuality=factuality, flagged=factuality < 0.5, verdict=verdict
     )
@@ -38,7 +45,7 @@ def result_of(body, reads_context):
     sentences = [sentence_score(match, request.documents) for match in re.finditer(r"(\w+)[^.]*\.", response)]
     lowest = min(sentences, key=lambda sentence: sentence.factuality or 1)
     return Detection(
-        **lowest.model_dump(exclude={"start", "end", "evidence"}),
+        **lowest.model_dump(exclude={"start", "end", "evidence", "text", "spans"}),
         threshold=0.5,
         response=response,
         generated=False,

@@ -30,6 +30,17 @@ def test_each_sentence_shows_its_verdict_or_why_it_has_none(detect):
     ]
 
 
+def test_a_flagged_sentence_shows_the_words_at_fault_the_reason_and_the_evidence(detect):
+    out, _ = detect("--response", "Wrong sum.", "--context", "Two\x1b[2J pairs.")
+    assert [line.strip() for line in out.splitlines()[1:4]] == [
+        'At fault: "Wrong"',
+        "Reason: 2 + 2 is 4, not 5",
+        "Checked against document 1: Two [2J pairs.",
+    ]
+    out, _ = detect("--response", "Right so. Wrong sum.")
+    assert "Right so" not in out and "Wrong sum" in out and out.count("2 + 2 is 4") == 1
+
+
 def test_an_uncertain_answer_does_not_read_as_true(detect):
     out, _ = detect("--response", "Unsure.")
     assert "uncertain" in out and "true" not in out

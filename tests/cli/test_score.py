@@ -7,6 +7,7 @@ import threading
 import openpyxl
 import pytest
 
+from pinose.offline.evaluation.datasets import read_datasets
 from pinose.offline.scoring import ROWS_AT_ONCE
 from tests.cli.rows import responses_in, rows_in, write_rows
 from tests.cli.stand_in import stand_in_server
@@ -86,6 +87,27 @@ def test_documents_are_sent_unless_grounding_is_off(pinose, tmp_path):
         assert received[-1]["context"] == ["c"]
         (row,) = rows_in(pinose("score", source, "--url", url, "--grounding", "off")[1])
     assert received[-1] == {"question": "", "response": "Wrong.", "grounding": "off"} and "basis" not in row
+
+
+def test_a_column_that_may_hold_documents_gets_a_note(pinose, tmp_path):
+    source = write_rows(tmp_path / "in.jsonl", [{"input": "Who?", "output": "Right.", "Reference": "A page."}])
+    with stand_in_server() as (url, received):
+        assert "--context-column 'Reference'" in pinose("score", source, "--url", url)[2]
+        assert "--context-column" not in pinose("score", source, "--url", url, "--context-column", "reference")[2]
+    assert "context" not in received[0] and received[-1]["context"] == ["A page."]
+
+
+def test_eval_reads_what_score_wrote_by_the_users_labels_alone(pinose, tmp_path):
+    rows, output = (
+        [{"response": "Right. Wrong.", "label": False}, {"response": "Right.", "label": True}],
+        tmp_path / "out.jsonl",
+    )
+    with stand_in_server() as (url, _):
+        pinose("score", write_rows(tmp_path / "in.jsonl", rows), "--url", url, "--sentences", "-o", output)
+    (dataset,) = read_datasets(output, None, {})
+    assert [(case.label, case.span) for case in dataset.cases] == [(False, None), (True, None)]
+    output.write_text(output.read_text().replace('"label"', '"remark"'))
+    assert "has no label" in pinose("eval", output)[2]
 
 
 def test_a_probe_that_reads_no_documents_warns_unless_they_were_asked_for(pinose, tmp_path):

@@ -14,7 +14,7 @@ import atheris
 with atheris.instrument_imports(include=["pinose"]):
     from pinose import InputError
     from pinose.core.files import Output
-    from pinose.offline.tables import open_output, open_table
+    from pinose.offline.tables import open_table, write_table
 
 SUFFIXES = [".csv", ".txt", ".json"]
 ENCODINGS = ["utf-8"] * 14 + ["utf-16", None]  # Finding an encoding is slow, and a library's work.
@@ -26,6 +26,8 @@ SEEDS = [
     b'{"messages": [{"from": "human", "value": "a"}], "response": 1.50}\n{"input": [{"type": "ai", "content": 1}]}',
     b'[{"response": "\\ud800", "context": [{"text": "a"}, null]}, "b", 1e999, [[]]]',
     b'{"question": ["a", "b"], "answer": [NaN, "c"]}',
+    b'{"input": "{\\"messages\\": [{\\"message.role\\": \\"user\\", \\"contents\\": []}]}", "output": {"choices": []}}',
+    b'{"inputs": [[{"lc": 1, "id": ["AIMessage"], "kwargs": {"content": "a"}}]], "contexts": [{"node": {"text": ""}}]}',
     b"One, text, and two.\nThree\n",
 ]
 
@@ -44,12 +46,10 @@ def read_and_write(folder, data):
         records = list(table)
         assert len(records) == table.row_count
         for record in records:
-            for read in (record.request, record.label, record.answers):
+            for read in (record.request, record.documents, record.label, record.answers):
                 with contextlib.suppress(InputError):
                     read()
-        with open_output(Output(folder / "output.csv"), table.columns) as write:
-            for record in records:
-                write(record.cells)
+        write_table(Output(folder / "output.csv"), table.columns, [record.cells for record in records])
 
 
 def main():

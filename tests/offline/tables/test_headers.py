@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pinose import InputError
 from pinose.core.files import Output
-from pinose.offline.tables import open_output, open_table
+from pinose.offline.tables import open_table, write_table
 from pinose.offline.tables.columns import NAMES
 from tests.offline.tables.test_tables import read
 
@@ -41,9 +41,7 @@ def cells_in(path):
 def test_cells_made_of_our_own_column_names_all_read_back(tmp_path_factory, suffix, table):
     header, rows = table
     path = tmp_path_factory.getbasetemp() / f"names{suffix}"
-    with open_output(Output(path), header) as write:
-        for row in rows:
-            write(dict(zip(header, row, strict=True)))
+    write_table(Output(path), header, [dict(zip(header, row, strict=True)) for row in rows])
     assert cells_in(path) == table
 
 

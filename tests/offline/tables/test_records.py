@@ -3,6 +3,8 @@ import json
 
 import numpy as np
 import pytest
+from langchain_core.load import dumpd
+from langchain_core.messages import AIMessage, HumanMessage
 
 from pinose import InputError
 from pinose.core.request import DetectRequest, parse
@@ -13,6 +15,8 @@ ANSWERED = {"role": "assistant", "content": "The Danube, it's said."}
 PAIR = {"question": ASKED["content"], "response": ANSWERED["content"]}
 CHAT = {"messages": [ASKED, ANSWERED]}
 NOTES = ["Vienna's river is the Danube.", 'It is called "blue",\nbut is not.']
+OBJECTS = [{"page_content": "a", "metadata": {"page": 1}}, {"text": "b", "id": "faq"}]
+ORDER = '{"type": "refund", "value": 3}'
 
 
 @pytest.fixture(params=["JSON Lines", "CSV with JSON cells", "CSV from pandas"])
@@ -59,7 +63,18 @@ LAYOUTS = {
         PAIR | {"context": NOTES},
     ),
     "one document": (PAIR | {"context": "[1] A note."}, PAIR | {"context": ["[1] A note."]}),
-    "documents as objects": (PAIR | {"contexts": [{"page_content": "a", "id": 1}]}, PAIR | {"context": ["a"]}),
+    "documents as objects": (PAIR | {"contexts": OBJECTS}, PAIR | {"context": OBJECTS}),
+    "other objects": (PAIR | {"contexts": [{"content": "a"}, {"sku": 1}]}, PAIR | {"context": ["a", '{"sku": 1}']}),
+    "retrieval found nothing": (PAIR | {"contexts": []}, PAIR | {"context": []}),
+    "a blank cell of documents": (PAIR | {"contexts": ""}, PAIR),
+    "a chain's trace": ({"inputs": [ASKED], "outputs": ANSWERED["content"]}, CHAT),
+    "a question that is JSON": (PAIR | {"question": ORDER}, PAIR | {"question": ORDER}),
+    "an answer that spells a message": (
+        {"messages": [ASKED], "response": json.dumps(ANSWERED)},
+        {"messages": [ASKED, {"role": "assistant", "content": json.dumps(ANSWERED)}]},
+    ),
+    "a quotation": (PAIR | {"response": '"Blue"'}, PAIR | {"response": '"Blue"'}),
+    "a pair encoded again": ({"input": json.dumps(PAIR["question"]), "output": json.dumps(PAIR["response"])}, PAIR),
     "a numpy array": (PAIR | {"contexts": str(np.array(NOTES * 2, dtype=object))}, PAIR | {"context": NOTES * 2}),
     "no documents": (PAIR | {"contexts": [" "]}, PAIR),
     "a chat": (CHAT, CHAT),
@@ -94,6 +109,63 @@ def test_a_row_becomes_a_request_that_generates_nothing(record_of, layout):
     row, body = LAYOUTS[layout]
     assert record_of(row).request() == body
     assert not parse(DetectRequest, body).generates
+
+
+def twice(value):
+    return json.dumps(json.dumps(value))
+
+
+def in_phoenix(message):
+    return [{f"message.{key}": value for key, value in message.items()}]
+
+
+TEXT_PARTS = [{"type": "text", "text": ANSWERED["content"]}]
+TRACES = {
+    "langfuse": {"input": [ASKED], "output": ANSWERED},
+    "langfuse, with tools": {"input": {"messages": [ASKED], "tools": []}, "output": ANSWERED},
+    "langfuse, encoded twice": {"input": twice([ASKED]), "output": twice(ANSWERED)},
+    "langfuse, with text encoded twice": {"input": twice([ASKED]), "output": twice(ANSWERED["content"])},
+    "a prompt and a message": {"input": ASKED["content"], "output": ANSWERED},
+    "openai's bodies": {"inputs": {"messages": [ASKED]}, "outputs": {"choices": [{"index": 0, "message": ANSWERED}]}},
+    "responses": {
+        "input": {"input": [ASKED]},
+        "output": {"output": [{"type": "reasoning"}, {"type": "message", "role": "assistant", "content": TEXT_PARTS}]},
+    },
+    "langsmith": {
+        "inputs": {"messages": [[dumpd(HumanMessage(ASKED["content"]))]]},
+        "outputs": {"generations": [[{"text": "", "message": dumpd(AIMessage(ANSWERED["content"]))}]]},
+    },
+    "an agent's state": {"inputs": {"messages": [ASKED]}, "outputs": CHAT},
+    "phoenix": {
+        "attributes.input.value": "{}",
+        "attributes.llm.input_messages": in_phoenix(ASKED),
+        "attributes.llm.output_messages": in_phoenix(ANSWERED),
+    },
+    "phoenix, in parts": {
+        "attributes.llm.input_messages": in_phoenix(ASKED),
+        "attributes.llm.output_messages": in_phoenix(
+            {
+                "role": "assistant",
+                "contents": [{"message_content.type": "text", "message_content.text": ANSWERED["content"]}],
+            }
+        ),
+    },
+}
+
+
+@pytest.mark.parametrize("tool", TRACES)
+def test_a_trace_is_read_as_the_chat_that_it_holds(record_of, tool):
+    request = parse(DetectRequest, record_of(TRACES[tool]).request())
+    assert [{"role": message.role, "content": message.text} for message in request.messages] == [ASKED, ANSWERED]
+
+
+def test_a_system_prompt_beside_the_messages_comes_first(record_of):
+    record = record_of({"input": {"system": NOTES[0], "messages": [ASKED]}, "output": ANSWERED})
+    assert record.request() == {"messages": [{"role": "system", "content": NOTES[0]}, ASKED, ANSWERED]}
+
+
+def test_documents_that_are_objects_also_give_their_text(record_of):
+    assert record_of(PAIR | {"contexts": [*OBJECTS, {"node": {"text": "c"}}]}).documents() == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(

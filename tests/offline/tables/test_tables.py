@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import os
+import threading
 import tracemalloc
 import zipfile
 
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 from pinose import InputError
 from pinose.core.files import Output
 from pinose.offline.labelling.corpus import Row, read_corpus
-from pinose.offline.tables import open_output, open_table
+from pinose.offline.tables import open_table, write_table
 
 ROWS = [
     ("Who said “café, s'il vous plaît”?", 'A "guest";\nor two'),
@@ -94,13 +96,14 @@ def test_a_bad_row_is_reported_by_its_line_and_loses_no_other(tmp_path, name, da
         ("a.csv", "Title\nanswer,statement\na,b\n", "line 2: .* could each be the response"),
         ("a.csv", "question,other\na,b\n", "no column for the response"),
         ("a.json", '[{"response": "a"},\n{"response": ', "line 2: the JSON is broken"),
+        ("a.json", '[{"response": "a"},\n{"response": "b"}', "cut short"),
         ("a.xlsx", FORMS["sheet.xlsx"][:500], "damaged"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "save it as"),
         ("a.txt", bytes(range(128)) * 8, "not a text file"),
         ("a.json", '[{"response": ' + "9" * 5000 + "}]", "a number is too long"),
         ("a.json", "[" * 30_000 + "]" * 30_000, "too deep"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_an_ambiguous_or_broken_file_is_refused_with_its_cause(tmp_path, name, data, cause):
     with pytest.raises(InputError, match=cause):
@@ -127,9 +130,7 @@ def test_corpora_take_the_authors_format_and_any_usual_label(tmp_path):
 @given(st.lists(st.text('ab,;"\t\n é', max_size=8).map("x{}x".format), min_size=2, max_size=5))
 def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
     path = tmp_path_factory.getbasetemp() / f"written{suffix}"
-    with open_output(Output(path), ["question", "response"]) as write:
-        for text in texts:
-            write({"question": text, "response": text})
+    write_table(Output(path), ["question", "response"], [{"question": text, "response": text} for text in texts])
     with open_table(path, ("response",)) as table:
         assert [record.text("response") for record in table] == texts
 
@@ -138,11 +139,10 @@ def test_what_is_written_reads_back(tmp_path_factory, suffix, texts):
 def test_ten_times_the_rows_take_the_same_memory(tmp_path, name):
     peaks = []
     for count in (2000, 20_000):
-        with open_output(Output(tmp_path / name), ["response"]) as write:
-            for at in range(count):
-                write({"response": f"Statement number {at} of a file that is long enough to matter."})
+        rows = ({"response": f"Statement number {at} of a file that is long enough to matter."} for at in range(count))
+        write_table(Output(tmp_path / name), ["response"], rows)
         tracemalloc.start()
-        with open_table(tmp_path / name, ("response",)) as table:
+        with open_table(tmp_path / name, ("response",), encoding="utf-8") as table:  # Without the sample that finds it.
             assert sum(1 for _ in table) == count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
@@ -174,6 +174,39 @@ def test_a_long_file_reads_whole_wherever_its_other_letters_begin(tmp_path, enco
     responses = ["The cat sat on the mat."] * plain_rows + [f"{number} {text}" for number in range(1500)]
     data = "question,response\n" + "".join(f'q,"{response}"\n' for response in responses)
     assert read(tmp_path, "a.csv", data.encode(encoding)) == [("q", response) for response in responses]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *(("utf-8", text) for text in ("CO₂", "Zoé a été là.", "é", "BMW", "a ~{ab~} +AGE- b")),
+        *(("cp1252", text) for text in ("It is 21°C.", "9 €", "£3", "2 × 4", "Søren")),  # noqa: RUF001
+        ("cp1251", "Москва — столица России."),
+        ("gb18030", "北京是中国的首都。"),
+    ],
+)
+def test_a_short_file_with_few_other_letters_reads_right(tmp_path, capsys, encoding, text):
+    assert read(tmp_path, "a.csv", f"question,response\nWhat?,{text}\n".encode(encoding)) == [("What?", text)]
+    assert ("guessed" in capsys.readouterr().err) == (encoding != "utf-8")
+    assert encoding != "utf-8" or read(tmp_path, "a.txt", text) == [("", text)]
+
+
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.text('a]",', min_size=1), min_size=1),
+    st.integers(8100, 8200),
+)
+def test_an_array_reads_the_same_wherever_a_piece_of_it_ends(tmp_path_factory, items, padding):
+    path = tmp_path_factory.getbasetemp() / "padded.json"
+    path.write_text(" " * padding + json.dumps(items))
+    with open_table(path, ("response",), encoding="utf-8") as table:
+        assert [record.cells["response"] for record in table] == items
+
+
+def test_a_pipe_is_read_like_a_file(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    threading.Thread(target=path.write_text, args=[separated()], daemon=True).start()
+    with open_table(path, ("response",)) as table:
+        assert [record.text("response") for record in table] == [response for _, response in ROWS]
 
 
 def test_a_cell_may_have_any_number_of_lines(tmp_path):
