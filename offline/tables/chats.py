@@ -28,7 +28,7 @@ def chat_in(cell: object) -> Chat:
     if not isinstance(value, list) or not value:
         return []
     turns = [turn for turn in value if not (isinstance(turn, dict) and turn.get("type") == "reasoning")]
-    if not turns or not isinstance(turns[0], dict) or not _message(turns[0]):
+    if not any(map(_message, turns)):
         return chat_in(turns[0]) if turns and isinstance(turns[0], list | dict) else []  # Choices, or a batch of one.
     return [_message(turn) or turn for turn in turns]
 

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from pinose.core.context import read_document
 from pinose.core.errors import InputError
 from pinose.offline.tables.cells import as_text, clean_text, parsed, unquoted
 from pinose.offline.tables.chats import Chat, chat_in
 
 _LABELS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "correct", "right"], True)
 _LABELS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "incorrect", "wrong"], False)
-_DOCUMENT_KEYS = ("page_content", "text")
-"""Where LangChain and LlamaIndex put a document's text. A request takes such objects as they are."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Record:
 
     def request(self) -> dict[str, Any]:
         """The row as a body for POST /detect. It always holds an answer, so the model never generates one."""
-        if chat := self._chat():
+        if chat := self.chat():
             body: dict[str, Any] = {"messages": self._ending_in_the_answer(chat)}
         elif "response" not in self.roles:
             raise InputError("the row has no response")
@@ -102,7 +102,7 @@ class Record:
         context = self.context()
         return body if context is None else body | {"context": context}
 
-    def _chat(self) -> Chat:
+    def chat(self) -> Chat:
         """The row's messages; empty where it is to be read as a question and a response."""
         question, messages = self.value("question"), self.value("messages")
         if (chat := chat_in(question)) or ("response" in self.roles and as_text(question).strip()):
@@ -146,15 +146,14 @@ def _documents(cell: object) -> list[Any] | None:
 
 
 def _document(item: object) -> object:
+    """An object that a request takes is passed on whole. Any other is read as text."""
     if isinstance(item, dict):
-        if isinstance(item.get("node"), dict):
-            return _document(item["node"])
-        if any(isinstance(item.get(key), str) for key in _DOCUMENT_KEYS):
+        with suppress(ValueError):
+            read_document(item)
             return item
         item = item.get("content", item.get("document.content", item))  # Haystack and Phoenix.
     return clean_text(item, "context")
 
 
-def _text_of(document: Any) -> str:
-    texts = map(document.get, _DOCUMENT_KEYS) if isinstance(document, dict) else [document]
-    return clean_text(next(filter(None, texts), ""), "context")
+def _text_of(document: object) -> str:
+    return clean_text(read_document(document).text if isinstance(document, dict) else document, "context")

@@ -15,6 +15,7 @@ from pinose.offline.tables.records import Record
 
 MOST_MEGABYTES = 128
 MOST_COLUMNS = 1000
+MOST_CHARACTERS = 1_000_000
 
 _LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd h:mm"}
 """These two built-in formats follow the reader's country, which the file does not name."""
@@ -73,6 +74,8 @@ def _shown(cell: Any, epoch: Any) -> str:
 
     value, style = cell.value, _LOCAL_DATES.get(cell.number_format, cell.number_format)
     if isinstance(value, str):
+        if len(value) > MOST_CHARACTERS:
+            raise InputError(f"the cell {cell.coordinate} has more than {MOST_CHARACTERS:,} characters")
         return value.replace("_x000D_", "")
     if type(value) in (int, float) and style.lower() in ("general", "@"):  # The column's width sets what is seen.
         return f"{value:.15g}"

@@ -90,6 +90,10 @@ LAYOUTS = {
         },
         CHAT,
     ),
+    "a first message with no content": (
+        {"messages": [{"role": "system"}, ASKED], "response": PAIR["response"]},
+        {"messages": [{"role": "system"}, ASKED, ANSWERED]},
+    ),
     "a blank answer": (
         {"messages": [ASKED], "response": None},
         {"messages": [ASKED, {"role": "assistant", "content": ""}]},

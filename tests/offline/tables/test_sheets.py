@@ -66,6 +66,12 @@ def test_a_sheet_that_is_too_wide_is_refused(tmp_path):
         read(tmp_path, "a.xlsx", with_rows(['<row r="2"><c r="XFD2"><v>7</v></c></row>']))
 
 
+def test_a_cell_that_is_too_long_is_refused(tmp_path):
+    row = f'<row r="2"><c r="B2" t="inlineStr"><is><t>{"a" * 1_000_001}</t></is></c></row>'
+    with pytest.raises(InputError, match="B2 has more than 1,000,000 characters"):
+        read(tmp_path, "a.xlsx", with_rows([row]))
+
+
 def test_a_workbook_that_unpacks_past_the_limit_is_refused_in_one_line(tmp_path):
     cell = ['<row r="2"><c r="B2" t="inlineStr"><is><t>', *[b"a" * 10**6] * 130, "</t></is></c></row>"]
     (path := tmp_path / "a.xlsx").write_bytes(with_rows(cell))
