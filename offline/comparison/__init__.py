@@ -1,0 +1,1 @@
+"""`pinose compare`: what changed between two files of answers."""
