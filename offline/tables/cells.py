@@ -43,7 +43,7 @@ def clean_text(value: object, role: str) -> str:
 def parsed(value: object) -> Any:
     """The list, object or string that a cell spells, in JSON or as pandas writes one; otherwise the cell itself."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{", '"')):
-        for parse in (json.loads, _python_literal):
+        for parse in [json.loads] if value.lstrip().startswith('"') else [json.loads, _python_literal]:
             try:
                 found = parse(value.strip())
             except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
@@ -63,7 +63,7 @@ def _python_literal(text: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # About unknown escapes, which are kept as they are.
         literal = ast.literal_eval(with_commas)
     if isinstance(literal, tuple):
-        raise TypeError("Quotations in a row are text.")
+        raise TypeError("Lists in a row are text.")
     return json.loads(json.dumps(literal))  # Refuses bytes and sets, which no file format of ours can hold.
 
 

@@ -97,7 +97,8 @@ class Record:
             body = {"messages": [{"role": "user", "content": question}, *reply] if question else reply}
         else:
             body = {"question": self.text("question"), "response": self.text("response")}
-            if all(unquoted(text) != text for text in body.values()):  # One alone may be a quotation.
+            is_encoded = all(unquoted(text) != text for text in body.values())  # One alone may be a quotation.
+            if is_encoded and self.roles["response"] != "response":
                 body = {role: unquoted(text) for role, text in body.items()}
         context = self.context()
         return body if context is None else body | {"context": context}

@@ -74,6 +74,8 @@ LAYOUTS = {
         {"messages": [ASKED, {"role": "assistant", "content": json.dumps(ANSWERED)}]},
     ),
     "a quotation": (PAIR | {"response": '"Blue"'}, PAIR | {"response": '"Blue"'}),
+    "two quotations": ({"question": '"Who?"', "response": '"I"'}, {"question": '"Who?"', "response": '"I"'}),
+    "doubled quotes": ({"input": '"A ""b""?"', "output": '"I"'}, {"question": '"A ""b""?"', "response": '"I"'}),
     "a pair encoded again": ({"input": json.dumps(PAIR["question"]), "output": json.dumps(PAIR["response"])}, PAIR),
     "a numpy array": (PAIR | {"contexts": str(np.array(NOTES * 2, dtype=object))}, PAIR | {"context": NOTES * 2}),
     "no documents": (PAIR | {"contexts": [" "]}, PAIR),
