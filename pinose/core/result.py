@@ -83,6 +83,21 @@ class Detection(BaseModel):
     probe: str
     timing_ms: Timing
 
+    def __repr__(self) -> str:
+        """The verdict and the flagged sentences, so that a failed `assert` explains itself."""
+        if self.verdict is None:
+            return f"skipped ({self.skip_reason})"
+        lines = [f"{self.verdict} (factuality {self.factuality:.2f}, threshold {self.threshold:.2f})"]
+        if self.sentences is None and self.flagged:
+            lines.append(f"  {self.response!r}" + (f": {self.reason}" if self.reason else ""))
+        for sentence in (sentence for sentence in self.sentences or () if sentence.flagged):
+            lines.append(f"  {sentence.text!r}: {sentence.reason or sentence.support or sentence.verdict}")
+            if sentence.evidence:
+                lines.append(f"    evidence: {sentence.evidence.text!r}")
+        return "\n".join(lines)
+
+    __str__ = __repr__
+
 
 class ErrorDetail(BaseModel):
     code: str

@@ -227,6 +227,7 @@ def test_the_words_at_fault_are_marked_in_the_response_and_do_not_choose_the_evi
     sentence = result.sentences[-1]
     assert [response[span.start : span.end] for span in sentence.spans] == ["$4"]
     assert (sentence.evidence.text, sentence.evidence.id) == ("| Express | $19 |", "rates")
+    assert all(shown in repr(result) for shown in ("likely_false", sentence.text, sentence.evidence.text))
     assert sentence.text == response[sentence.start : sentence.end]
     assert detect(probe, lambda _: {"support": 0.9}, response=response, context=table)[0].sentences[-1].spans is None
 
