@@ -57,7 +57,7 @@ def question_in(request: DetectRequest, documents: Sequence[Document]) -> Questi
     unread = None
     if request.messages:
         read = {document.index for document in documents if document.source == "messages"}
-        text, warnings = question_of(history_of(request), read_as_documents=read, without_documents=True)
+        text, warnings = question_of(history_of(request), read_as_documents=read)
         if any(message.has_other_media for message in request.messages):
             unread = "Message parts that are not text were not read."
     else:

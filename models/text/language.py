@@ -25,8 +25,7 @@ _NAME_PARTICLES = word_set("al bin da das de del della den der des di do dos du 
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-def mostly_not_latin(text: str) -> bool:
-    """Whether most of its letters are of another script."""
+def _mostly_not_latin(text: str) -> bool:
     letters = [character for character in text if character.isalpha()]
     latin = sum(letter.isascii() or unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
     return latin < len(letters) / 2
@@ -37,7 +36,7 @@ def language_of(text: str) -> str | None:
     sentences = split_reply(text[:SAMPLE_CHARACTERS])
     sample = " ".join(sentence.text for sentence in sentences if not sentence.is_record)
     words = _WORD.findall(sample)
-    if mostly_not_latin(sample):
+    if _mostly_not_latin(sample):
         wide_letters = sum(unicodedata.east_asian_width(letter) == "W" for letter in sample if letter.isalpha())
         is_prose = len(sample.split()) >= 3 or wide_letters >= 6 or len(sample) >= 20
         return _likeliest(sample, preferred=()) if is_prose else None
@@ -50,11 +49,6 @@ def language_of(text: str) -> str | None:
     if has_english_words or sum(map(dangles, common_words)) > len(common_words) / 2:  # They may join foreign names.
         return "en"
     return _likeliest(" ".join(words), preferred=COMMON)
-
-
-def is_foreign(text: str) -> bool:
-    """Whether it is clearly in another language than English."""
-    return language_of(text) not in (None, "en")
 
 
 def _likeliest(sample: str, preferred: tuple[str, ...]) -> str:

@@ -13,13 +13,10 @@ EARLIER_CHARACTERS = 400
 """How much of one earlier turn a follow-up is given."""
 
 
-def question_of(
-    history: Sequence[Message], read_as_documents: Collection[int] = (), *, without_documents: bool = False
-) -> tuple[str, list[str]]:
+def question_of(history: Sequence[Message], read_as_documents: Collection[int] = ()) -> tuple[str, list[str]]:
     """The last user turn, after the turns that it follows up on; and warnings about what was left out.
 
-    `read_as_documents` numbers the messages that were read in another way, and so need no warning.
-    `without_documents` leaves out the material that users pasted.
+    What users pasted is no part of it. `read_as_documents` numbers the messages that were read in another way.
     """
     lines: dict[int, str] = {}
     read_whole = set(read_as_documents)
@@ -27,7 +24,7 @@ def question_of(
     for index in turns:
         message = history[index]
         text = message.text.strip()
-        asked = split_question(text)[0] if without_documents and message.is_users_turn else text
+        asked = split_question(text)[0] if message.is_users_turn else text
         if index == turns[-1]:
             lines[index], is_whole = asked, True
         else:

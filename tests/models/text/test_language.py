@@ -1,6 +1,6 @@
 import pytest
 
-from pinose.models.text.language import is_foreign, language_of
+from pinose.models.text.language import language_of
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,6 @@ from pinose.models.text.language import is_foreign, language_of
 )
 def test_the_language_of_a_sentence_is_named(text, language):
     assert language_of(text) == language
-    assert is_foreign(text) == (language not in ("en", None))
 
 
 @pytest.mark.parametrize(
@@ -41,5 +40,5 @@ def test_the_language_of_a_sentence_is_named(text, language):
         "\ud800 Neon glows red in tubes.",
     ],
 )
-def test_english_names_titles_and_code_are_not(text):
-    assert not is_foreign(text)
+def test_english_names_titles_and_code_are_not_taken_for_another_language(text):
+    assert language_of(text) in ("en", None)

@@ -60,13 +60,17 @@ def test_a_follow_up_takes_history(question):
         "Wie hoch ist die Zugspitze?",
         "Quand Molière est-il né ?",
         "Qual è il fiume più lungo?",
-        f"Summarise this: {NOTES} {NOTES}",
     ],
 )
 def test_a_question_that_stands_alone_takes_none(question):
     asked, warnings = question_of(chat(("user", "A?"), ("assistant", "B."), ("user", question)))
     assert asked == question
     assert warnings == ["History left out of the score, whole or in part: messages 0 to 1."]
+
+
+def test_a_pronoun_that_points_to_pasted_text_takes_no_history():
+    history = chat(("user", "A?"), ("assistant", "B."), ("user", f"Summarise this: {NOTES} {NOTES}"))
+    assert question_of(history)[0] == "Summarise this:"
 
 
 def test_an_earlier_reply_is_read_without_its_reasoning_or_markup():
@@ -81,10 +85,9 @@ def test_a_turn_that_only_carries_a_tools_result_is_not_the_question():
 
 def test_messages_read_as_documents_are_not_reported_as_left_out():
     history = chat(("system", "Be brief."), ("tool", "9 degrees"), ("user", f"{NOTES}\n\nWho wrote Emma?"))
-    assert question_of(history, without_documents=True) == (
+    assert question_of(history) == (
         "Who wrote Emma?",
         ["History left out of the score, whole or in part: messages 0 to 2."],
     )
-    _, warnings = question_of(history, read_as_documents={1, 2}, without_documents=True)
+    _, warnings = question_of(history, read_as_documents={1, 2})
     assert warnings == ["History left out of the score, whole or in part: messages 0."]
-    assert question_of(history)[0] == history[2].text
