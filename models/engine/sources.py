@@ -4,10 +4,13 @@ import functools
 from collections.abc import Iterable
 
 from pinose.core.result import Evidence
+from pinose.models.runtime.embedder import shared_embedder
 from pinose.models.text.documents.document import Document, Excerpt
 from pinose.models.text.documents.evidence import Pointer, is_about
-from pinose.models.text.documents.excerpts import cut
+from pinose.models.text.documents.excerpts import cut, statements_in
+from pinose.models.text.documents.meaning import Embedder, similarities
 from pinose.models.text.documents.retrieval import Index
+from pinose.models.text.words import key_words
 
 WHOLE_BYTES = 5000
 """Documents up to this size in all are read whole, once for all claims: about 1,100 tokens of English. The budget
@@ -17,14 +20,14 @@ EXCERPT_BYTES = 1000
 
 
 class Sources:
-    def __init__(self, documents: tuple[Document, ...]) -> None:
+    def __init__(self, documents: tuple[Document, ...], embedder: Embedder | None = None) -> None:
         self.documents = documents
         self.whole = tuple(Excerpt(document, 0, len(document.text)) for document in documents)
         shown = "".join(excerpt.shown for excerpt in self.whole)
         size = len(shown.encode(errors="replace"))
         self.is_short = size <= WHOLE_BYTES
         self._excerpt_characters = EXCERPT_BYTES * len(shown) // max(1, size)
-        self._index = Index(documents)
+        self._index = Index(documents, None if self.is_short else embedder)
         self._pointer_among = functools.lru_cache(maxsize=4)(Pointer)
 
     def may_settle(self, claim: str, question: str) -> bool:
@@ -47,9 +50,14 @@ class Sources:
         """
         if not read:
             return None
-        best = self._pointer_among(read).evidence(sentence, lead_in, at_fault) or _likeliest(read)
+        by_words = self._pointer_among(read).evidence(sentence, lead_in, at_fault)
+        best = by_words or _likeliest(read)
         if must_be_close and not is_about(best, sentence):
             return None
+        has_a_name_or_number = by_words and key_words(sentence) & key_words(by_words.decoded)
+        if not must_be_close and not has_a_name_or_number and (embedder := self._index.embedder_for(sentence, [best])):
+            statements = [statement for excerpt in read for statement in statements_in(excerpt)]
+            best = statements[similarities(sentence, statements, embedder).argmax()]
         document = best.document
         start, end = document.start + best.start, document.start + best.end
         return Evidence(
@@ -70,4 +78,4 @@ def _likeliest(read: tuple[Excerpt, ...]) -> Excerpt:
 @functools.lru_cache(maxsize=8)
 def sources_of(documents: tuple[Document, ...]) -> Sources:
     """Requests often come with the same documents, so the last few are kept indexed."""
-    return Sources(documents)
+    return Sources(documents, shared_embedder())

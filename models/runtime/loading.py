@@ -87,7 +87,7 @@ def check_exists(name: str) -> None:
 
 
 @contextmanager
-def _without_loading_bar() -> Iterator[None]:
+def without_loading_bar() -> Iterator[None]:
     """Mapping a file is instant, and its bar would only litter the log. Downloads keep theirs."""
     earlier = set_tqdm_hook(lambda make, arguments, options: make(*arguments, **options | {"disable": True}))
     try:
@@ -106,7 +106,7 @@ def read_tokenizer(name: str, **source: Any) -> Any:
 
 def _read(name: str, **source: Any) -> Checkpoint:
     config, tokenizer = _read_config(name, **source), read_tokenizer(name, **source)
-    with _without_loading_bar():
+    with without_loading_bar():
         loaded: Any = AutoModelForCausalLM.from_pretrained(
             name, dtype="auto", output_loading_info=True, trust_remote_code=False, **source
         )

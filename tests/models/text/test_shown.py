@@ -153,3 +153,11 @@ def test_lines_of_prose_are_no_table():
     text = "\n".join(f"On day {number}, the kiln was fired." for number in range(300))
     excerpts = Sources((Document("context", 0, 0, text),)).excerpts_for("Day 200.", "")
     assert [excerpt.shown for excerpt in excerpts] == [excerpt.text for excerpt in excerpts] != []
+
+
+def test_the_latest_short_result_is_read_beside_long_documents():
+    rules = {"role": "system", "content": " ".join(f"Shelf {number} holds 12 jars." for number in range(400))}
+    sources = sources_in(rules, *openai("[(7,)]"))
+    first, last = sources.excerpts_for("Shelf 300 is full.", "")
+    assert "Shelf 300 " in first.shown
+    assert last.shown == CALL + "[(7,)]"
