@@ -97,7 +97,7 @@ def _from_blocks(call_id: str | None, content: object, failed: bool) -> ToolResu
     """The content is a string, a list of typed blocks, or else a plain JSON value."""
     if not isinstance(content, list) or not all(map(_is_block, content)):
         return ToolResult(call_id, "" if content is None else as_text(content), failed)
-    blocks = []
+    blocks: list[Any] = []
     for block in content:
         is_nested = block["type"] == "search_result" and isinstance(block.get("content"), list)
         blocks += block["content"] if is_nested else [block]

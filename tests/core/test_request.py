@@ -4,10 +4,12 @@ import pytest
 from langchain_core.documents import Document
 from langchain_core.load import dumpd
 
+from pinose import Client, ServiceError
 from pinose.core.errors import InputError, TooLongError
 from pinose.core.request import DetectRequest, Message, parse
 from pinose.service.http.admission import read_item
 from pinose.service.settings import Limits
+from tests.live import faulty_server
 
 TEXT = "The kiln is fired on Mondays."
 
@@ -118,3 +120,18 @@ def test_results_inside_parts_count_towards_the_limits():
         read_item(item, Limits(max_context_characters=119))
     with pytest.raises(TooLongError, match="3 content parts"):
         read_item(item, Limits(max_parts=2))
+
+
+def test_the_client_sends_a_librarys_documents_as_their_text_and_id():
+    bodies = []
+
+    def record(handler, body):
+        bodies.append(json.loads(body))
+        handler.reply(500, b"")
+
+    with faulty_server(record) as url, Client(url) as client:
+        with pytest.raises(ServiceError):
+            client.detect(response="On Mondays.", context=[Document(TEXT, id="7", metadata={"shelf": object()})])
+        with pytest.raises(InputError, match="set is not a JSON value"):
+            client.detect(response="On Mondays.", context=[{TEXT}])
+    assert [body["context"] for body in bodies] == [[{"text": TEXT, "id": "7"}]]
