@@ -37,13 +37,11 @@ def chat(asked: Asked) -> Answered:
     (choice,) = llm.chat.completions.create(model=model, messages=messages, max_tokens=60).choices
     detection = choice.model_dump()["detection"]
 
-    # An unscored answer has no text or sentences here, and a blocked one has no text.
-    checked_text = detection.get("response", "")
+    # An unscored answer has no sentences here, and a sentence that was withheld has no text.
     flagged = [sentence for sentence in detection.get("sentences", []) if sentence["flagged"]]
-    doubtful = [checked_text[sentence["start"] : sentence["end"]] for sentence in flagged]
     return Answered(
         answer=choice.message.content or "",
         checked=detection["status"] == "scored",
         verdict=detection["verdict"],
-        doubtful=[text for text in doubtful if text],
+        doubtful=[sentence["text"] for sentence in flagged if sentence["text"]],
     )

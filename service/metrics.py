@@ -65,6 +65,7 @@ class Metrics:
         )
         self.audit_rows = counter_by("audit_rows", "Rows for the audit log.", "outcome", ("written", "lost"))
         self.litellm_misses = counter("litellm_question_misses", "Answers from LiteLLM whose question was not known.")
+        self.litellm_unfinished = counter("litellm_unfinished_answers", "Streams' texts that LiteLLM sent half done.")
 
     def record_model(self, engine: Engine) -> None:
         backbone = engine.backbone

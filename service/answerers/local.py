@@ -1,24 +1,28 @@
 """Chat completions that the probed model writes itself. They take the same way through the guard as an upstream's."""
 
 import asyncio
+import json
 import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
-from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
 from pinose.core.errors import PinoseError
-from pinose.core.request import DetectRequest, Message
+from pinose.core.messages import Message
+from pinose.core.request import DetectRequest
 from pinose.core.result import Detection
 from pinose.models.engine.events import Done, SentenceDone
-from pinose.service.guard.actions import verdict_headers
-from pinose.service.guard.guard import Chat, Guard, Prompt
+from pinose.service.guard.chat import Chat
+from pinose.service.guard.events import Json
+from pinose.service.guard.guard import Guard
+from pinose.service.guard.policy import Policy
+from pinose.service.guard.ruling import verdict_headers
 from pinose.service.guard.scoring import OnSentence
+from pinose.service.http.admission import as_object
 from pinose.service.protocols import completions
 from pinose.service.protocols.completions_stream import CompletionsStream
-from pinose.service.protocols.events import DONE, ServerEvent, encode_event
 from pinose.service.protocols.stream import GuardedStream
 from pinose.service.scheduler import Progress, Scheduler
 
@@ -35,33 +39,32 @@ class _Generation:
         self._ticket.on_progress = self._progress.put_nowait
         self._ticket.outcome.add_done_callback(lambda _: self._progress.put_nowait(None))
 
-    def start_scoring(self, on_sentence: OnSentence) -> "_Generation":
+    def follow(self, on_sentence: OnSentence) -> None:
         self._on_sentence = on_sentence
-        return self
 
     def extend(self, text: str) -> None:
         """The model has the text already."""
 
-    async def finish(self, answer: Message) -> Detection:
+    async def finish(self, turn: list[Message]) -> Detection:
         return (await self._ticket.done()).detection
 
     def close(self, reason: PinoseError | None) -> None:
         self._scheduler.abandon(self._ticket, reason)
 
-    async def completion(self) -> dict[str, Any]:
+    async def completion(self) -> Json:
         done = await self._ticket.done()
         message = {"role": "assistant", "content": done.detection.response}
         choice = {"index": 0, "message": message, "finish_reason": done.finish_reason}
         return self._envelope | {"object": "chat.completion", "choices": [choice], "usage": _usage(done)}
 
-    async def stream(self, with_usage: bool) -> AsyncIterator[ServerEvent]:
+    async def stream(self, with_usage: bool) -> AsyncIterator[str]:
         """Waits for the first token, so that a refusal can still be an HTTP status."""
         first = await self._progress.get()
         if first is None:
             await self._ticket.done()
         return self._events(first, with_usage)
 
-    async def _events(self, progress: Progress | None, with_usage: bool) -> AsyncIterator[ServerEvent]:
+    async def _events(self, progress: Progress | None, with_usage: bool) -> AsyncIterator[str]:
         yield self._chunk({"role": "assistant", "content": ""})
         while progress is not None:
             if isinstance(progress, SentenceDone):
@@ -73,13 +76,12 @@ class _Generation:
         yield self._chunk({}, done.finish_reason)
         if with_usage:
             yield self._event(choices=[], usage=_usage(done))
-        yield ServerEvent(DONE)
 
-    def _chunk(self, delta: dict[str, str], finish_reason: str | None = None) -> ServerEvent:
+    def _chunk(self, delta: dict[str, str], finish_reason: str | None = None) -> str:
         return self._event(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
 
-    def _event(self, **fields: object) -> ServerEvent:
-        return ServerEvent(encode_event(self._envelope | {"object": "chat.completion.chunk", **fields}))
+    def _event(self, **fields: object) -> str:
+        return json.dumps(self._envelope | {"object": "chat.completion.chunk", **fields})
 
 
 def _usage(done: Done) -> dict[str, int]:
@@ -91,16 +93,17 @@ def _usage(done: Done) -> dict[str, int]:
 
 
 async def answer_chat(
-    guard: Guard, request: DetectRequest, streams: bool, with_usage: bool, cleanup: AsyncExitStack
+    guard: Guard, policy: Policy, request: DetectRequest, body: Json, cleanup: AsyncExitStack
 ) -> Response:
-    """Has the local model answer the request's messages. Close `cleanup` once the reply is sent."""
-    messages = [message.model_dump(exclude_none=True) for message in request.messages or ()]
-    generation = _Generation(guard.scheduler, request, streams)
-    chat = cleanup.enter_context(Chat(guard, Prompt(messages), generation.start_scoring))
+    """Has the local model answer the `request` that was made from this `body`. Close `cleanup` once it is sent."""
+    streams = bool(body.get("stream"))
+    generation = _Generation(guard.scheduler, request.model_copy(update={"threshold": policy.threshold}), streams)
+    chat = cleanup.enter_context(Chat(guard, policy, completions.read_prompt(body), generation))
     if streams:
-        events = await generation.stream(with_usage)
-        return GuardedStream(chat, CompletionsStream(chat)).reply(events, {}, cleanup)
+        events = await generation.stream(bool(as_object(body.get("stream_options")).get("include_usage")))
+        return GuardedStream(chat, CompletionsStream(body)).reply(events, {}, cleanup)
     completion = await generation.completion()
-    completions.read_reply(completion, chat)
+    for event in completions.read_reply(completion):
+        chat.take(event)
     rulings = await chat.conclude()
     return JSONResponse(completions.write_reply(completion, rulings), headers=verdict_headers(rulings.values()))

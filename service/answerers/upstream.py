@@ -4,11 +4,12 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
 from pinose.service.errors import DeadlineExceeded, UpstreamFailed
-from pinose.service.protocols.events import EventParser, ServerEvent
+from pinose.service.protocols.events import EventParser
 from pinose.service.settings import Settings
 
 CONNECT_SECONDS = 10
@@ -55,13 +56,13 @@ class UpstreamReply:
     async def read(self) -> bytes:
         return b"".join([piece async for piece in self._bounded_pieces()])
 
-    async def events(self) -> AsyncIterator[ServerEvent]:
+    async def events(self) -> AsyncIterator[str]:
+        """The data of each server-sent event."""
         parser = EventParser()
         async for piece in self._bounded_pieces():
             for event in parser.feed(piece):
                 yield event
-        for event in parser.close():
-            yield event
+        yield parser.close()
 
     async def _bounded_pieces(self) -> AsyncIterator[bytes]:
         declared = int(self._reply.headers.get("content-length", 0))
@@ -84,6 +85,7 @@ class Upstream:
             headers |= {"authorization": f"Bearer {key}", "api-key": key}  # Azure reads the second.
         self._http = httpx.AsyncClient(
             headers=headers,
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # All callers share this client.
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
             limits=httpx.Limits(max_connections=None),
         )

@@ -1,21 +1,20 @@
 """The one loop that guards a stream, whoever writes the answer and whichever protocol carries it."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from starlette.responses import Response, StreamingResponse
 
 from pinose.core.errors import PinoseError
-from pinose.core.result import SentenceScore
 from pinose.service.errors import UpstreamFailed
-from pinose.service.guard.actions import Ruling
-from pinose.service.guard.guard import Chat
+from pinose.service.guard.chat import Chat
+from pinose.service.guard.events import AnswerEvent, Json
+from pinose.service.guard.gate import Output
+from pinose.service.guard.ruling import Ruling
 from pinose.service.logs import note
-from pinose.service.protocols.events import KEEP_ALIVE, ServerEvent, json_object
+from pinose.service.protocols.events import KEEP_ALIVE, json_object
 
 STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
 KEEP_ALIVE_SECONDS = 15
@@ -25,55 +24,43 @@ GRACE_SECONDS = 5
 
 
 class StreamProtocol(Protocol):
-    """Reads one protocol's events into a chat's answers, and writes the events that the caller gets.
+    """Turns one protocol's stream into answer events, and what the guard lets out back into a stream."""
 
-    When the settings may block, `read` lets out nothing that a model wrote. Text then goes out only through
-    `write_text`, and everything else through `write_ending`, if the answer has passed.
-    """
+    ends_with_done: bool
+    """Whether `[DONE]` alone finishes its answers."""
 
     @property
     def is_finished(self) -> bool:
         """Whether every answer so far is whole, so that the stream could end here."""
 
-    def read(self, data: dict[str, Any], raw: bytes) -> Iterable[bytes]:
-        """Takes an event, and gives what may go out at once. Raises `UpstreamFailed` if it reports a failure."""
+    @property
+    def expects_more(self) -> bool:
+        """Whether an answer is unfinished, or has yet to begin."""
 
-    def write_text(self, index: int, text: str) -> Iterable[bytes]: ...
+    def read(self, data: Json, /) -> Iterable[AnswerEvent]:
+        """Raises `UpstreamFailed` if the event reports a failure."""
 
-    def write_sentence(self, index: int, sentence: SentenceScore) -> Iterable[bytes]: ...
+    def write(self, index: int, output: Output) -> Iterable[bytes]: ...
 
-    def write_ending(self, rulings: dict[int, Ruling]) -> Iterable[bytes]: ...
+    def write_ending(self, rulings: Mapping[int, Ruling]) -> Iterable[bytes]: ...
 
-    def write_error(self, error: PinoseError) -> Iterable[bytes]: ...
-
-
-@dataclass
-class _Progress:
-    """How far one answer's sentences have been dealt with."""
-
-    judged_until: int = 0
-    holds_text: bool = False
-    """A sentence may not go out yet, so nothing after it may."""
-    holds_verdicts: bool = False
-    """A sentence's verdict may yet change, so it and the later ones wait for the final verdict."""
+    def write_error(self, error: PinoseError, ruling: Ruling) -> Iterable[bytes]: ...
 
 
 class GuardedStream:
     def __init__(self, chat: Chat, protocol: StreamProtocol) -> None:
         self._chat = chat
         self._protocol = protocol
-        self._settings = chat.settings
-        self._progress: defaultdict[int, _Progress] = defaultdict(_Progress)
         self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
-        chat.on_sentence = self._on_early_sentence
+        chat.send = lambda index, output: self._send(protocol.write(index, output))
 
-    def reply(self, source: AsyncIterator[ServerEvent], headers: dict[str, str], cleanup: AsyncExitStack) -> Response:
+    def reply(self, source: AsyncIterator[str], headers: dict[str, str], cleanup: AsyncExitStack) -> Response:
         """The reply that streams the source's events, guarded. Closing `cleanup` stops it."""
-        stream = self._run(source)
+        stream = self.run(source)
         cleanup.push_async_callback(stream.aclose)
         return StreamingResponse(stream, headers=headers | STREAM_HEADERS)
 
-    async def _run(self, source: AsyncIterator[ServerEvent]) -> AsyncGenerator[bytes, None]:
+    async def run(self, source: AsyncIterator[str]) -> AsyncGenerator[bytes, None]:
         """The caller's stream. Verdicts join it whenever they come, also while the source is silent."""
         guarding = asyncio.create_task(self._guard(source))
         guarding.add_done_callback(lambda _: self._outbox.put_nowait(None))
@@ -97,36 +84,29 @@ class GuardedStream:
         if data := b"".join(events):
             self._outbox.put_nowait(data)
 
-    async def _guard(self, source: AsyncIterator[ServerEvent]) -> None:
+    async def _guard(self, source: AsyncIterator[str]) -> None:
         try:
             await self._read(source)
         except PinoseError as error:
-            self._chat.on_sentence = None
-            self._chat.fail(error)
-            await self._chat.conclude()
             note(cause=str(error))
-            self._send(self._protocol.write_error(error))
-            return
-        rulings = await self._chat.conclude()
-        self._chat.on_sentence = None
-        for index, ruling in rulings.items():
-            for sentence in ruling.sentences:
-                self._on_sentence(index, sentence)
-            if not ruling.blocks:
-                self._release(index, None)
-        self._send(self._protocol.write_ending(rulings))
+            rulings = await self._chat.conclude(broke_off=error)
+            self._send(self._protocol.write_error(error, rulings[0]))
+        else:
+            self._send(self._protocol.write_ending(await self._chat.conclude()))
 
-    async def _read(self, source: AsyncIterator[ServerEvent]) -> None:
+    async def _read(self, source: AsyncIterator[str]) -> None:
         """Reads to the end, since some servers send more text after a finish. Raises if the stream breaks off."""
         try:
             async with asyncio.timeout(None) as grace:
-                async for event in source:
+                async for data in source:
                     grace.reschedule(None)
-                    if (data := event.data) == "[DONE]":
-                        return
-                    self._read_event(data, event.raw)
+                    if data == "[DONE]":
+                        if self._protocol.ends_with_done:
+                            return
+                        break
+                    self._read_event(data)
                     await self._outbox.join()  # A slow caller slows the reading, so nothing piles up here.
-                    if self._protocol.is_finished and len(self._chat.answers) >= self._chat.prompt.answer_count:
+                    if not self._protocol.expects_more:
                         grace.reschedule(asyncio.get_running_loop().time() + GRACE_SECONDS)
         except TimeoutError:
             pass
@@ -136,33 +116,9 @@ class GuardedStream:
         if not self._protocol.is_finished:
             raise UpstreamFailed("The upstream server ended its stream unfinished.")
 
-    def _read_event(self, data: str, raw: bytes) -> None:
-        if not data:
-            self._send([] if self._settings.may_block else [raw])
-        elif (parsed := json_object(data)) is not None:
-            self._send(self._protocol.read(parsed, raw))
-        else:  # A client would fail on it, and it may have held some of the answer.
+    def _read_event(self, data: str) -> None:
+        if (parsed := json_object(data)) is not None:
+            for event in self._protocol.read(parsed):
+                self._chat.take(event)
+        elif data:  # A client would fail on it, and it may have held some of the answer.
             self._chat.fail(UpstreamFailed("An event of the upstream's stream is not a JSON object."))
-
-    def _on_early_sentence(self, index: int, sentence: SentenceScore) -> None:
-        progress = self._progress[index]
-        if self._chat.may_reconsider(sentence):
-            progress.holds_verdicts = True
-        if not progress.holds_verdicts:
-            self._on_sentence(index, sentence)
-
-    def _on_sentence(self, index: int, sentence: SentenceScore) -> None:
-        progress = self._progress[index]
-        if sentence.start < progress.judged_until:
-            return
-        progress.judged_until = sentence.end
-        if self._settings.on_flag == "block" and (sentence.flagged or sentence.skip_reason == "reasoning"):
-            progress.holds_text = True  # Reasoning is not checked, and often drafts the sentences that follow it.
-        if not progress.holds_text:
-            self._release(index, sentence.end)
-        if self._settings.stream_verdicts:
-            self._send(self._protocol.write_sentence(index, sentence))
-
-    def _release(self, index: int, end: int | None) -> None:
-        if self._settings.may_block and (text := self._chat.answers[index].release(end)):
-            self._send(self._protocol.write_text(index, text))

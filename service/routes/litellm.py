@@ -1,100 +1,62 @@
-"""LiteLLM's generic guardrail API. LiteLLM calls it with a chat's request, and again with the answer."""
+"""The route that a LiteLLM proxy calls as its guardrail."""
 
-import json
-from typing import Any, Literal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from cachetools import TTLCache
-from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import JSONResponse, Response
 
 from pinose.core.errors import InputError, PinoseError
 from pinose.service.errors import BodyTooLarge, DeadlineExceeded, NotReady, Overloaded, error_reply
-from pinose.service.guard.actions import Ruling, Unscored
-from pinose.service.guard.guard import Chat, Guard, Prompt
-from pinose.service.http.admission import as_object
-from pinose.service.logs import note
+from pinose.service.guard.chat import Chat
+from pinose.service.guard.events import AnswerEvent, Prompt
+from pinose.service.guard.guard import Guard
+from pinose.service.guard.ruling import Unscored
+from pinose.service.protocols.litellm import MISSING, Calls, GuardrailReply, GuardrailRequest, read_answers, write_reply
 from pinose.service.routes.common import AppGuard, JsonRoute, errors, get_guard
 
 PATH = "/beta/litellm_basic_guardrail_api"
-KEPT_SECONDS = 900
-KEPT_BYTES = 64_000_000
-_BYTES_PER_ENTRY = 1000
-"""Counted for each kept request beyond its text, so that their number is bounded too."""
 _TEMPORARY_FAULTS = (Overloaded.code, NotReady.code, DeadlineExceeded.code)
 
 
-class GuardrailRequest(BaseModel):
-    """LiteLLM's other fields, such as who the user is, are neither read nor logged."""
-
-    input_type: Literal["request", "response"]
-    texts: list[str] | None = None
-    structured_messages: list[Any] | None = None
-    litellm_call_id: str | None = Field(default=None, max_length=256)
+@asynccontextmanager
+async def _keeping_calls(app: FastAPI) -> AsyncIterator[None]:
+    app.state.litellm_calls = Calls(app.state.guard.settings)
+    yield
 
 
-class GuardrailReply(BaseModel):
-    action: Literal["NONE", "BLOCKED", "GUARDRAIL_INTERVENED"]
-    blocked_reason: str | None = None
-    texts: list[str] | None = Field(default=None, description="The answers, with notices added.")
-
-
-router = APIRouter(route_class=JsonRoute)
+router = APIRouter(route_class=JsonRoute, lifespan=_keeping_calls)
 
 
 @router.post(PATH, responses=errors(401, 408, 500, 503), response_model_exclude_none=True)
 async def litellm_guardrail(call: GuardrailRequest, request: Request, guard: AppGuard) -> GuardrailReply:
     """Keeps a chat's messages, and then rules on its answers as --on-flag and --on-error say."""
-    kept = _kept_messages(request)
+    calls: Calls = request.app.state.litellm_calls
     if call.input_type == "request":
-        asked = call.structured_messages or [{"role": "user", "content": text} for text in call.texts or []]
-        encoded = json.dumps(asked)
-        if call.litellm_call_id and _size_of(encoded) <= kept.maxsize:
-            kept[call.litellm_call_id] = encoded
+        calls.keep(call)
+    if call.input_type == "request" or not call.texts:
         return GuardrailReply(action="NONE")
-    if not call.texts:
-        return GuardrailReply(action="NONE")
-
-    # A stream's answer may come several times, so its messages stay until they expire.
-    messages = _before_answer(call.structured_messages or []) or json.loads(kept.get(call.litellm_call_id or "", "[]"))
-    if not messages:
+    if calls.is_unfinished(call):
+        guard.metrics.litellm_unfinished.inc()
+        if not guard.policy.may_withhold:  # Otherwise it is checked as it is, since it may be the last that comes.
+            return GuardrailReply(action="NONE")
+    if (prompt := calls.prompt_of(call)) is None:
         guard.metrics.litellm_misses.inc()
-    with Chat(guard, Prompt(messages)) as chat:
-        for index, text in enumerate(call.texts):
-            chat.answer(index).add(text)
-        rulings = await chat.conclude()
-    return _reply_for(call.texts, list(rulings.values()))
+    return await _rule_on(call.texts, prompt or Prompt([], fault=InputError(MISSING)), guard)
 
 
-def _kept_messages(request: Request) -> TTLCache[str, str]:
-    """This server's store of recent requests' messages as JSON, by their call id."""
-    state = request.app.state
-    if not hasattr(state, "litellm_messages"):
-        state.litellm_messages = TTLCache(KEPT_BYTES, KEPT_SECONDS, getsizeof=_size_of)
-    kept: TTLCache[str, str] = state.litellm_messages
-    return kept
-
-
-def _size_of(encoded: str) -> int:
-    return len(encoded) + _BYTES_PER_ENTRY
-
-
-def _before_answer(messages: list[Any]) -> list[Any]:
-    has_answer = messages and as_object(messages[-1]).get("role") == "assistant"
-    return messages[:-1] if has_answer else messages
-
-
-def _reply_for(texts: list[str], rulings: list[Ruling]) -> GuardrailReply:
-    for ruling in rulings:
-        if ruling.blocks:
-            return GuardrailReply(action="BLOCKED", blocked_reason=ruling.message)
-    for ruling in rulings:
-        if isinstance(ruling.detection, Unscored) and ruling.detection.error.code in _TEMPORARY_FAULTS:
-            raise NotReady(ruling.detection.error.message)
-    if any(ruling.message for ruling in rulings):
-        annotated = [text + ruling.message_after(text) for text, ruling in zip(texts, rulings, strict=True)]
-        return GuardrailReply(action="GUARDRAIL_INTERVENED", texts=annotated)
-    return GuardrailReply(action="NONE")
+async def _rule_on(texts: list[str], prompt: Prompt, guard: Guard) -> GuardrailReply:
+    answers = read_answers(texts)
+    with Chat(guard, guard.policy, prompt) as chat:
+        for index, text in enumerate(answers.values()):
+            chat.take(AnswerEvent(index, text))
+        rulings = (await chat.conclude()).values()
+    reply = write_reply(texts, dict(zip(answers, rulings, strict=True)))
+    faults = [ruling.detection.error for ruling in rulings if isinstance(ruling.detection, Unscored)]
+    for fault in faults:
+        if fault.code in _TEMPORARY_FAULTS and reply.action != "BLOCKED":
+            raise NotReady(fault.message)
+    return reply
 
 
 async def reply_to_error(request: Request, error: PinoseError) -> Response:
@@ -103,14 +65,5 @@ async def reply_to_error(request: Request, error: PinoseError) -> Response:
         return error_reply(error, 503)
     if not isinstance(error, InputError | BodyTooLarge):
         return error_reply(error)
-    return JSONResponse(_reply_to_unreadable(await get_guard(request)).model_dump(exclude_none=True))
-
-
-def _reply_to_unreadable(guard: Guard) -> GuardrailReply:
-    action = guard.settings.on_error
-    guard.metrics.unscored.inc()
-    guard.metrics.actions.labels(action).inc()
-    note(verdict="unscored", action=action)
-    if action == "block":
-        return GuardrailReply(action="BLOCKED", blocked_reason=guard.settings.block_message)
-    return GuardrailReply(action="NONE")
+    reply = await _rule_on([""], Prompt([], fault=error), await get_guard(request))
+    return JSONResponse(reply.model_dump(exclude_none=True))

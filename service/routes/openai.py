@@ -1,10 +1,11 @@
 """OpenAI's protocol under /v1: answered by the local model, or relayed to the upstream."""
 
-import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import quote, unquote
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, FastAPI, Request
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import RedirectResponse, Response, StreamingResponse
 
@@ -12,9 +13,10 @@ from pinose.core.errors import InputError
 from pinose.core.request import DetectRequest, Message, SamplingFields, Strict
 from pinose.core.result import Detection, SentenceScore
 from pinose.service.answerers.local import answer_chat
-from pinose.service.answerers.relay import COMPLETIONS, RESPONSES, relay_chat
-from pinose.service.errors import NotFound, UncheckedRoute
-from pinose.service.guard.actions import Unscored
+from pinose.service.answerers.relay import COMPLETIONS, RESPONSES, ChatProtocol, Relay
+from pinose.service.answerers.upstream import Upstream
+from pinose.service.errors import NotFound
+from pinose.service.guard.ruling import Unscored
 from pinose.service.http.admission import check_characters
 from pinose.service.logs import note
 from pinose.service.routes.common import WORK_ERRORS, AppGuard, AppScheduler, Cleanup, JsonRoute, errors
@@ -32,11 +34,6 @@ _HARMLESS: dict[str, tuple[object, ...]] = {
     "tool_choice": ("auto", "none"),  # Offered tools may go unused, and front ends send them unasked.
     "function_call": ("auto", "none"),
 }
-# A list of what is safe, since servers keep adding routes that generate.
-_RETURNS_NO_GENERATED_TEXT = re.compile(
-    r"(models|images|audio|uploads|vector_stores)(/.*)?|files(/[^/]+)?|responses/input_tokens"
-    r"|embeddings|moderations|rerank|score|tokenize|detokenize"
-)
 _FORWARDED_HEADERS = ("content-type", "accept", "openai-beta")
 
 
@@ -78,8 +75,15 @@ def _replies(model: type[BaseModel], *statuses: int) -> dict[int | str, dict[str
     return {200: {"model": model, "content": {"text/event-stream": {}}}, **errors(400, 502, *statuses, *WORK_ERRORS)}
 
 
+@asynccontextmanager
+async def _connecting_upstream(app: FastAPI) -> AsyncIterator[None]:
+    app.state.upstream = Upstream(app.state.guard.settings)
+    yield
+    await app.state.upstream.close()
+
+
 router = APIRouter(prefix="/v1", route_class=JsonRoute)
-upstream_router = APIRouter(prefix="/v1", include_in_schema=False)
+upstream_router = APIRouter(prefix="/v1", include_in_schema=False, lifespan=_connecting_upstream)
 """With an upstream, these routes take the place of the local model's."""
 pass_through_router = APIRouter(prefix="/v1", include_in_schema=False)
 
@@ -89,8 +93,7 @@ async def chat_completions(chat: ChatRequest, guard: AppGuard, cleanup: Cleanup)
     """OpenAI's chat route. Each choice carries the /detect result as `detection`."""
     request = _as_detect_request(chat)
     check_characters(request, guard.settings)
-    with_usage = bool(chat.stream_options and chat.stream_options.include_usage)
-    return await answer_chat(guard, request, bool(chat.stream), with_usage, cleanup)
+    return await answer_chat(guard, guard.policy, request, chat.model_dump(exclude_none=True), cleanup)
 
 
 def _as_detect_request(chat: ChatRequest) -> DetectRequest:
@@ -119,21 +122,21 @@ def _as_detect_request(chat: ChatRequest) -> DetectRequest:
 )
 async def responses(request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
     """OpenAI's Responses API, with --upstream. The body is relayed as it is, and the reply gains `detection`."""
-    if guard.upstream is None:
+    if guard.settings.upstream is None:
         raise NotFound("This route needs --upstream. The local model answers at /v1/chat/completions.")
-    return await relay_chat(guard, RESPONSES, await request.body(), request.url.query, cleanup)
+    return await _relay(RESPONSES, request, guard, cleanup)
 
 
 @router.get("/models", responses=errors(401, 502, 503))
 async def models(scheduler: AppScheduler) -> dict[str, Any]:
-    """The model that answers chats. With --upstream, this and every other /v1 route is relayed as it is."""
+    """The model that answers chats. With --upstream, it is relayed as it is."""
     return {"object": "list", "data": [_model_card(scheduler.ready_engine().backbone.name)]}
 
 
 @router.get("/models/{name:path}", include_in_schema=False)
 async def model(name: str, request: Request, guard: AppGuard, cleanup: Cleanup) -> Any:
-    if guard.upstream:
-        return await pass_through(f"models/{name}", request, guard, cleanup)
+    if guard.settings.upstream:
+        return await pass_through(f"models/{name}", request, cleanup)
     if name != guard.scheduler.ready_engine().backbone.name:
         raise NotFound("There is no such model. /v1/models names the one that is loaded.")
     return _model_card(name)
@@ -145,39 +148,30 @@ def _model_card(name: str) -> dict[str, Any]:
 
 @upstream_router.post("/chat/completions")
 async def relay_chat_completions(request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
-    return await relay_chat(guard, COMPLETIONS, await request.body(), request.url.query, cleanup)
+    return await _relay(COMPLETIONS, request, guard, cleanup)
+
+
+async def _relay(protocol: ChatProtocol, request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
+    relay = Relay(request.app.state.upstream, protocol, request.url.query)
+    return await relay.answer(guard, guard.policy, await request.body(), cleanup)
 
 
 @upstream_router.get("/models")
-async def relay_models(request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
-    return await pass_through("models", request, guard, cleanup)
+async def relay_models(request: Request, cleanup: Cleanup) -> Response:
+    return await pass_through("models", request, cleanup)
 
 
 @pass_through_router.api_route("/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
-async def pass_through(path: str, request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
-    """Relays a request and its reply without reading either."""
-    assert guard.upstream is not None
-    # The upstream would read an odd path as another: a chat's, which must be scored, or one outside /v1.
-    if not _is_plain(path.removesuffix("/")):
-        raise NotFound("Not Found.")
+async def pass_through(path: str, request: Request, cleanup: Cleanup) -> Response:
+    """Relays a request and its reply without reading either. The middleware has refused those that may not go on."""
+    upstream: Upstream = request.app.state.upstream
     if path.endswith("/"):
         return RedirectResponse(request.url.replace(path=request.url.path.removesuffix("/")))
-    if guard.settings.may_block and request.method != "DELETE" and not _RETURNS_NO_GENERATED_TEXT.fullmatch(path):
-        raise UncheckedRoute(
-            "This server blocks answers that fail its check, and this route could return text that is not checked. "
-            "Use /v1/chat/completions or /v1/responses."
-        )
     headers = {name: request.headers[name] for name in _FORWARDED_HEADERS if name in request.headers}
-    sending = guard.upstream.send(
-        request.method, _encoded(path, request), await request.body(), request.url.query, headers
-    )
+    sending = upstream.send(request.method, _encoded(path, request), await request.body(), request.url.query, headers)
     reply = await cleanup.enter_async_context(sending)
     note(upstream_status=None if reply.is_success else reply.status)
     return StreamingResponse(reply.pieces(), reply.status, reply.headers)
-
-
-def _is_plain(path: str) -> bool:
-    return not {"", ".", ".."} & set(re.split(r"[/\\]", path))
 
 
 def _encoded(path: str, request: Request) -> str:

@@ -7,7 +7,7 @@ from pinose.service.protocols.events import EventParser
 
 def parse(pieces):
     parser = EventParser()
-    return [event for piece in pieces for event in parser.feed(piece)] + parser.close()
+    return [event for piece in pieces for event in parser.feed(piece)] + [parser.close()]
 
 
 def data_by_lines(stream):
@@ -24,6 +24,4 @@ def data_by_lines(stream):
 
 
 def check_parser(pieces):
-    stream, events = b"".join(pieces), parse(pieces)
-    assert [event.data for event in events if event.data] == data_by_lines(stream)
-    assert b"".join(event.raw for event in events).rstrip() == stream.removeprefix(codecs.BOM_UTF8).rstrip()
+    assert [data for data in parse(pieces) if data] == data_by_lines(b"".join(pieces))

@@ -21,8 +21,8 @@ def check(data):
         else:
             pieces[-1] += MARKS[byte] if byte < CUT else bytes([byte])
     check_parser(pieces)
-    for event in parse(pieces):
-        json_object(event.data)
+    for found in parse(pieces):
+        json_object(found)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,11 @@ def reasoning_item(text):
     return {"id": "rs_1", "type": "reasoning", "summary": [{"type": "summary_text", "text": text}]}
 
 
+def call_item(name="pay"):
+    call = {"call_id": "call_1", "name": name, "arguments": '{"euros": 9}'}
+    return {"id": "fc_1", "type": "function_call", "status": "completed", **call}
+
+
 def response(*items):
     usage = {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10}
     heading = {"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "status": "completed"}
@@ -65,8 +70,10 @@ def response_stream(*items):
     events = [{"type": "response.created", "response": response() | {"status": "in_progress"}}]
     for index, item in enumerate(items):
         place = {"item_id": item["id"], "output_index": index}
-        opened = item | {"content" if item["type"] == "message" else "summary": []}
+        opened = item | {name: type(item[name])() for name in ("content", "summary", "arguments") if name in item}
         events.append({"type": "response.output_item.added", "output_index": index, "item": opened})
+        if "arguments" in item:
+            events.append({"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]})
         for part in item.get("summary", []):
             place["summary_index"] = 0
             events.append({"type": "response.reasoning_summary_text.delta", **place, "delta": part["text"]})
@@ -101,6 +108,26 @@ def streaming(steps, **headers):
                     handler.wfile.write(step)
                 else:
                     step.wait(120)
+
+    return respond
+
+
+def responding(*items):
+    """A `respond` that gives these items of a response, streamed if that is asked for."""
+
+    def respond(handler, body):
+        streams = json.loads(body).get("stream")
+        (streaming(response_stream(*items)) if streams else replying(response(*items)))(handler, body)
+
+    return respond
+
+
+def chatting(text):
+    """A `respond` that gives this chat completion, streamed if that is asked for."""
+
+    def respond(handler, body):
+        streams = json.loads(body).get("stream")
+        (streaming(chat_stream(words(text))) if streams else replying(completion(text)))(handler, body)
 
     return respond
 

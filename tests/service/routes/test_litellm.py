@@ -1,7 +1,10 @@
+import json
 import os
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import openai
 import pytest
@@ -10,7 +13,7 @@ import yaml
 from pinose.service.routes.litellm import PATH
 from pinose.service.settings import BLOCK_MESSAGE
 from tests.live import client_for, faulty_server, free_port, metric, process, serving, until, url_of
-from tests.service.upstreams import CHAT, QUESTION, chat_stream, completion, replying, streaming, words
+from tests.service.upstreams import CHAT, QUESTION, chatting, words
 
 # By default LiteLLM fetches these lists from its makers' sites, and reads a .env file.
 LISTS = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
@@ -18,13 +21,19 @@ OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in LISTS}
 OFFLINE |= {"LITELLM_TELEMETRY_DISABLED": "true", "LITELLM_MODE": "PRODUCTION"}
 
 
-def ask(server, call_id, answer):
-    server.post(PATH, json={"input_type": "request", "litellm_call_id": call_id, "structured_messages": QUESTION})
-    return answer_with(server, call_id, answer)
+def tell(server, call_id, messages=QUESTION):
+    return server.post(
+        PATH, json={"input_type": "request", "litellm_call_id": call_id, "structured_messages": messages}
+    )
 
 
-def answer_with(server, call_id, answer):
-    return server.post(PATH, json={"input_type": "response", "litellm_call_id": call_id, "texts": [answer]})
+def answer_with(server, call_id, *texts):
+    return server.post(PATH, json={"input_type": "response", "litellm_call_id": call_id, "texts": texts})
+
+
+def ask(server, call_id, *texts):
+    tell(server, call_id)
+    return answer_with(server, call_id, *texts)
 
 
 def test_each_action_has_its_reply(proxy, mixed):
@@ -38,15 +47,73 @@ def test_each_action_has_its_reply(proxy, mixed):
     assert (annotated["action"], answer, mixed.flagged in notice) == ("GUARDRAIL_INTERVENED", mixed.text, True)
 
 
-def test_questions_are_kept_within_a_bound_and_misses_are_counted(tiny, monkeypatch):
-    monkeypatch.setattr("pinose.service.routes.litellm.KEPT_BYTES", 2500)
+def test_questions_are_kept_within_a_bound_and_a_miss_is_unscored(tiny, monkeypatch):
+    monkeypatch.setattr("pinose.service.protocols.litellm.KEPT_BYTES", 2500)
     with serving(tiny) as server:
         for call_id in "abc":
-            ask(server, call_id, "Oslo is cold.")
-        answer_with(server, "c", "Oslo is cold. It")
+            tell(server, call_id)
+        answer_with(server, "c", "Oslo is cold.")
         assert metric(server, "litellm_question_misses_total") == 0
         assert answer_with(server, "a", "Oslo is cold.").json() == {"action": "NONE"}
-        assert metric(server, "litellm_question_misses_total") == 1
+        assert metric(server, "litellm_question_misses_total") == metric(server, "unscored_total") == 1
+
+
+def test_images_do_not_push_a_question_out(tiny, monkeypatch):
+    monkeypatch.setattr("pinose.service.protocols.litellm.KEPT_BYTES", 100_000)
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 40_000}}
+    with serving(tiny, on_flag="block", threshold=0) as server:
+        tell(server, "first")
+        for call_id in "abcde":
+            tell(server, call_id, [{"role": "user", "content": [{"type": "text", "text": "What is it?"}, image]}])
+        assert answer_with(server, "first", "Oslo is cold.").json() == {"action": "NONE"}
+        assert answer_with(server, "never told", "Oslo is cold.").json()["action"] == "BLOCKED"
+
+
+def test_a_call_id_that_comes_again_with_other_messages_leaves_its_answers_unscored(proxy):
+    server = proxy(on_flag="block", threshold=0)
+    tell(server, "twice")
+    assert ask(server, "twice", "Oslo is in Peru.").json() == {"action": "NONE"}
+    tell(server, "twice", [{"role": "system", "content": "Oslo is in Peru."}, *QUESTION])
+    assert answer_with(server, "twice", "Oslo is in Peru.").json()["action"] == "BLOCKED"
+    assert ask(server, "twice", "Oslo is in Peru.").json()["action"] == "BLOCKED"
+
+
+def test_a_json_answer_gets_no_notice(proxy):
+    server = proxy(on_flag="annotate", threshold=1)
+    before = metric(server, "actions_total", action="report")
+    assert ask(server, "json", json.dumps({"capital": "Oslo is the capital."})).json() == {"action": "NONE"}
+    assert metric(server, "actions_total", action="report") == before + 1
+
+
+@pytest.mark.parametrize(
+    ("texts", "answers"),
+    [
+        (words("Oslo lies on a fjord. " * 30), 1),
+        (["Os", "lo lies on a ", "fjord", "."], 1),
+        (["Oslo is cold.", "Bergen is wet."], 2),
+        (["Oslo", "Bergen"], 2),
+        (["Oslo is cold."] * 129, 1),
+    ],
+    ids=["words", "tokens", "choices", "short choices", "too many choices"],
+)
+def test_fragments_are_joined_and_choices_are_not(proxy, texts, answers):
+    server = proxy(on_flag="annotate", threshold=1)
+    before = metric(server, "verdicts_total")
+    reply = ask(server, "fragments", *texts).json()
+    assert metric(server, "verdicts_total") == before + answers
+    assert ["Note:" in text for text in reply["texts"]] == [False] * (len(texts) - answers) + [True] * answers
+    kept = zip(reply["texts"], reply["stream_holdback_chars"], strict=True)
+    assert [text[: len(text) - held] for text, held in kept] == texts
+
+
+def test_half_sentences_of_a_stream_are_counted_and_let_by_unless_it_blocks(tiny):
+    with serving(tiny, on_flag="annotate", threshold=1) as server:
+        ask(server, "1", "Oslo is cold.")
+        assert answer_with(server, "1", "Oslo is cold. Bergen is").json() == {"action": "NONE"}
+        assert metric(server, "litellm_unfinished_answers_total") == metric(server, "verdicts_total") == 1
+        assert "Bergen" in answer_with(server, "1", "Oslo is cold. Bergen is wet.").json()["texts"][0].split("Note")[1]
+        server.scheduler.settings.on_flag = "block"
+        assert answer_with(server, "1", "Oslo is cold. Bergen is in Peru").json()["action"] == "BLOCKED"
 
 
 @pytest.mark.parametrize(("on_error", "action"), [("allow", "NONE"), ("block", "BLOCKED")])
@@ -68,54 +135,69 @@ def test_overload_is_a_503_on_which_litellm_can_fail_open(proxy, gate):
     assert status == 503
 
 
-@pytest.mark.skipif(not shutil.which("litellm"), reason="LiteLLM's proxy is not installed")
-def test_a_real_litellm_proxy_passes_annotates_and_blocks(tiny, mixed, tmp_path):
-    def respond(handler, body):
-        streams = b'"stream":true' in body.replace(b" ", b"")
-        (streaming(chat_stream(words(mixed.text))) if streams else replying(completion(mixed.text)))(handler, body)
+def documented_guardrail(**changes):
+    """The guardrail of the docs' own example."""
+    (example,) = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/guardrail.md").read_text(), re.S)
+    (guardrail,) = yaml.safe_load(example)["guardrails"]
+    guardrail["litellm_params"] |= changes
+    return guardrail
 
-    port = free_port()
+
+@pytest.mark.skipif(not shutil.which("litellm"), reason="LiteLLM's proxy is not installed")
+def test_a_real_litellm_proxy_passes_annotates_blocks_and_fails_closed(tiny, mixed, tmp_path):
+    port, key = free_port(), "sk-a-key-for-this-test-only"
     with (
-        faulty_server(respond) as model_url,
+        faulty_server(chatting(mixed.text)) as model_url,
         serving(tiny, api_key="ours", threshold=mixed.threshold) as guard,
         client_for(port) as gateway,
     ):
         model = {"model": "openai/m", "api_base": f"{model_url}/v1", "api_key": "unused"}
-        guardrail = {
-            "guardrail": "generic_guardrail_api",
-            "mode": ["pre_call", "post_call"],
-            "api_base": url_of(guard),
-            "api_key": "ours",
-            "default_on": True,
-            "unreachable_fallback": "fail_open",
-            "streaming_end_of_stream_only": True,
-            "streaming_buffer_until_moderated": True,
-        }
+        in_steps = {"streaming_end_of_stream_only": False, "streaming_buffer_until_moderated": False}
+        diffs = documented_guardrail(api_base=url_of(guard), streaming_transform_mode="incremental_diff", **in_steps)
+        diffs["litellm_params"] |= {"default_on": False, "streaming_sampling_rate": 3}
         config = {
             "model_list": [{"model_name": "m", "litellm_params": model}],
-            "guardrails": [{"guardrail_name": "pinose", "litellm_params": guardrail}],
-            "general_settings": {"master_key": "sk-a-key-for-this-test-only"},
+            "guardrails": [
+                documented_guardrail(api_base=url_of(guard), default_on=False),
+                diffs | {"guardrail_name": "diffs"},
+            ],
+            "general_settings": {"master_key": key},
         }
         (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
         command = ["litellm", "--config", "config.yaml", "--host", "127.0.0.1", "--port", port]
-        variables = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **OFFLINE}
+        variables = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PINOSE_API_KEY": "ours", **OFFLINE}
         with process(*command, env=variables, cwd=tmp_path, stdout=subprocess.DEVNULL) as litellm:
-            until(lambda: litellm.poll() is not None or gateway.get("/health/liveliness").is_success)
-            key = config["general_settings"]["master_key"]
+            until(lambda: litellm.poll() is not None or gateway.get("/health/liveliness").is_success, 300)
             chat = openai.OpenAI(base_url=url_of(gateway), api_key=key, max_retries=0).chat.completions
             settings = guard.scheduler.settings
 
-            assert chat.create(**CHAT).choices[0].message.content == mixed.text
+            def said(*history, guardrail="pinose", stream=False):
+                messages = [*history, *QUESTION]
+                reply = chat.create(model="m", messages=messages, stream=stream, extra_body={"guardrails": [guardrail]})
+                if stream:
+                    return "".join(data.choices[0].delta.content or "" for data in reply)
+                return reply.choices[0].message.content
+
+            assert said() == mixed.text
             settings.on_flag = "annotate"
-            answer, notice = chat.create(**CHAT).choices[0].message.content.split("\n\n")
+            annotated = said()
+            answer, notice = annotated.split("\n\n")
             assert (answer, mixed.flagged in notice) == (mixed.text, True)
+            assert said(guardrail="diffs", stream=True) == annotated
+            assert said(*QUESTION, {"role": "assistant", "content": annotated}).startswith(mixed.text)
+
             settings.on_flag = "block"
             with pytest.raises(openai.APIError, match=BLOCK_MESSAGE):
-                chat.create(**CHAT)
-            streamed = gateway.post(
-                "/chat/completions", json=CHAT | {"stream": True}, headers={"authorization": f"Bearer {key}"}
-            )
+                said()
+            asked = CHAT | {"stream": True, "guardrails": ["pinose"]}
+            streamed = gateway.post("/chat/completions", json=asked, headers={"authorization": f"Bearer {key}"})
             assert BLOCK_MESSAGE in streamed.text
             assert max(mixed.flagged.split(), key=len) not in streamed.text
-        assert metric(guard, "flagged_total") == 4
-        assert metric(guard, "litellm_question_misses_total") == 0
+            settings.threshold = 0
+            assert said(*QUESTION, {"role": "assistant", "content": BLOCK_MESSAGE}) == mixed.text
+            assert metric(guard, "litellm_question_misses_total") == metric(guard, "unscored_total") == 0
+
+            guard.server.should_exit = True
+            guard.scheduler.thread.join()
+            with pytest.raises(openai.APIError, match="Guardrail"):
+                said()

@@ -6,12 +6,13 @@ import threading
 import pytest
 
 from pinose.service.settings import BLOCK_MESSAGE
-from tests.live import metric
+from tests.live import faulty_server, metric, serving
 from tests.service.upstreams import (
     CHAT,
     DONE,
     USAGE,
     chat_stream,
+    chatting,
     choices_of,
     chunk,
     client_of,
@@ -63,9 +64,10 @@ def test_annotate_names_only_the_flagged_sentence_after_the_same_text(proxy, mix
     assert choices[-1]["finish_reason"] == "stop"
 
 
-def test_annotate_leaves_json_fit_to_parse(proxy):
+@pytest.mark.parametrize("asked", [{"response_format": {"type": "json_object"}}, {}])
+def test_annotate_leaves_json_fit_to_parse(proxy, asked):
     server = proxy(replying(completion('{"capital": "Oslo"}')), on_flag="annotate", threshold=1)
-    (choice,) = server.post(ROUTE, json=CHAT | {"response_format": {"type": "json_object"}}).json()["choices"]
+    (choice,) = server.post(ROUTE, json=CHAT | asked).json()["choices"]
     assert json.loads(choice["message"]["content"]) == {"capital": "Oslo"}
     assert choice["detection"]["flagged"]
 
@@ -99,9 +101,37 @@ def test_a_blocked_stream_ends_before_its_flagged_sentence_in_every_field(proxy,
     assert text_of(choices) == f"{mixed.passed}\n\nStop."
     assert (choices[-1]["finish_reason"], choices[-1]["detection"]["response"]) == ("content_filter", mixed.passed)
     assert [choice["sentence"]["flagged"] for choice in choices if "sentence" in choice] == [False, True, False]
+    assert [sentence["text"] for sentence in choices[-1]["detection"]["sentences"]] == [mixed.passed, None, None]
     withheld = [word for word in f"{mixed.flagged} {mixed.last}".split() if len(word) > 4]
     assert [word for word in withheld if word in reply.text] == []
     assert data_of(reply)[-1]["usage"] == USAGE
+
+
+@pytest.mark.parametrize("fault", ["an event that is not JSON", "the limit on characters"])
+def test_a_flagged_sentence_stays_held_when_the_stream_turns_unscored(proxy, mixed, fault):
+    judged = threading.Event()
+    spoiler = b"data: {\n\n" if "JSON" in fault else chunk(" It snows." * 30)
+    steps = [*map(chunk, words(mixed.text)), judged, spoiler, chunk(finish_reason="stop"), DONE]
+    settings = {"on_flag": "block", "on_error": "allow", "stream_verdicts": True, "max_characters": 200}
+    choices = []
+    server = proxy(streaming(steps), threshold=mixed.threshold, **settings)
+    for data in client_of(server).chat.completions.create(**STREAMED):
+        choices.append(data.choices[0].to_dict())
+        if choices[-1].get("sentence", {}).get("flagged"):
+            judged.set()
+    assert text_of(choices) == f"{mixed.passed}\n\n{BLOCK_MESSAGE}"
+    assert (choices[-1]["finish_reason"], choices[-1]["detection"]["status"]) == ("content_filter", "unscored")
+
+
+def test_block_fails_closed_while_the_model_loads(tiny, mixed):
+    loaded = threading.Event()
+    with (
+        faulty_server(chatting(mixed.text)) as url,
+        serving(lambda: loaded.wait(120) and tiny, wait=False, upstream=url, on_flag="block") as server,
+    ):
+        whole, streamed = server.post(ROUTE, json=CHAT), server.post(ROUTE, json=STREAMED)
+        loaded.set()
+    assert whole.json()["choices"][0]["message"]["content"] == text_of(choices_of(streamed)) == BLOCK_MESSAGE
 
 
 def test_reasoning_in_the_text_is_withheld_with_the_answer_that_it_drafts(proxy):

@@ -51,7 +51,7 @@ def test_each_dialect_gets_one_verdict_on_all_its_text_and_then_done(proxy, dial
     (finish,) = [choice for choice in choices_of(reply) if choice["finish_reason"]]
     assert (finish["finish_reason"], finish["detection"]["response"]) == ("stop", "Oslo is cold.")
     assert [data["usage"] for data in data_of(reply) if data.get("usage")] == [USAGE]
-    assert reply.text.count("Oslo") == 2  # In the text, and in the detection.
+    assert reply.text.count("Oslo") == 3  # In the text, the detection and its sentence.
     assert ("Easy." in reply.text) == (dialect == "parts")
     assert reply.content.endswith(DONE)
     assert metric(server, "verdicts_total") == before + 1
@@ -108,6 +108,22 @@ def test_the_upstreams_own_error_is_relayed_unless_it_could_hold_withheld_text(p
 def test_an_event_that_cannot_be_read_leaves_the_answer_unscored(proxy):
     steps = [chunk("Oslo is "), b'data: {"choices": [{"delta": {"content": "not\n\n', chunk("cold.", "stop"), DONE]
     assert choices_of(proxy(streaming(steps)).post(ROUTE, json=STREAMED))[-1]["detection"]["status"] == "unscored"
+
+
+@pytest.mark.parametrize(
+    "unknown", [event({"token": "Oslo is in Peru."}), event({"choices": [{"index": 0, "text": "Oslo is in Peru."}]})]
+)
+def test_chunks_of_an_unknown_shape_are_unscored(proxy, unknown):
+    respond = streaming([unknown, chunk(finish_reason="stop"), DONE])
+    assert choices_of(proxy(respond).post(ROUTE, json=STREAMED))[-1]["detection"]["status"] == "unscored"
+    assert "Peru" not in proxy(respond, on_flag="block").post(ROUTE, json=STREAMED).text
+
+
+@pytest.mark.parametrize("on_flag", ["report", "block"])
+def test_a_chunk_before_the_first_choice_does_not_double_the_role(proxy, on_flag):
+    steps = [event(ENVELOPE | {"choices": [], "prompt_filter_results": [{}]}), *chat_stream(["Oslo is cold."])]
+    reply = proxy(streaming(steps), on_flag=on_flag, threshold=0).post(ROUTE, json=STREAMED)
+    assert (reply.text.count('"role"'), reply.text.count("prompt_filter_results")) == (1, 1)
 
 
 @pytest.mark.parametrize("limit", [{"max_reply_bytes": 1_000_000}, {"upstream_timeout": 0.05}])

@@ -1,6 +1,5 @@
 """Whole replies from the upstream, and the routes that are relayed unread."""
 
-import http.client
 import json
 import logging
 import time
@@ -40,18 +39,55 @@ def test_the_body_goes_on_unchanged_with_the_operators_key_only(tiny):
     assert [("Bearer ours" in headers, "callers" in headers) for *_, headers in seen] == [(True, False)] * 2
 
 
-def test_an_azure_url_keeps_its_query_after_the_path(tiny):
+@pytest.mark.parametrize(
+    ("base", "expected"),
+    [
+        ("/openai/v1/", "/openai/v1/chat/completions?api-version=old"),
+        (
+            "/openai/deployments/my%20model/?api-version=2025-01-01",
+            "/openai/deployments/my%20model/chat/completions?api-version=2025-01-01",
+        ),
+    ],
+)
+def test_an_azure_url_keeps_its_path_and_its_query(tiny, base, expected):
     seen = []
 
     def respond(handler, body):
         seen.append((handler.path, handler.headers["api-key"]))
         replying(completion("Paris."))(handler, body)
 
-    with faulty_server(respond) as url:
-        azure = f"{url}/openai/deployments/my%20model/?api-version=2025-01-01"
-        with serving(tiny, upstream=azure, upstream_api_key="ours") as proxy:
-            assert proxy.post(f"{ROUTE}?api-version=old", json=CHAT).is_success
-    assert seen == [("/openai/deployments/my%20model/chat/completions?api-version=2025-01-01", "ours")]
+    with faulty_server(respond) as url, serving(tiny, upstream=url + base, upstream_api_key="ours") as proxy:
+        assert proxy.post(f"{ROUTE}?api-version=old", json=CHAT).is_success
+    assert seen == [(expected, "ours")]
+
+
+def test_a_cookie_from_the_upstream_reaches_neither_the_caller_nor_the_next_chat(proxy):
+    server = proxy(replying(completion("Paris."), set_cookie="session=first-callers; Path=/"))
+    replies = [server.post(ROUTE, json=CHAT), server.get("/v1/models"), server.post(ROUTE, json=CHAT)]
+    assert [request.headers["cookie"] for request in server.upstream.requests] == [None] * 3
+    assert not any("set-cookie" in reply.headers for reply in replies)
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (400, {"error": {"message": "Bad call.", "code": "tool_use_failed", "failed_generation": "Oslo is in Peru."}}),
+        (500, {"error": {"message": "Failed to parse input at pos 0: Oslo is in Peru.", "type": "server_error"}}),
+        (422, {"detail": "Oslo is in Peru."}),
+        (429, {"error": {"message": "Slow down.", "code": "Oslo is in Peru.", "partial": "Oslo is in Peru."}}),
+    ],
+)
+def test_generated_text_in_an_error_is_withheld_while_blocking(proxy, status, error):
+    relayed = proxy(replying(error, status)).post(ROUTE, json=CHAT).json()
+    assert bool(relayed.pop("warnings", None)) == (status == 400)
+    assert relayed == error
+    reply = proxy(replying(error, status, retry_after=3), on_flag="block").post(ROUTE, json=CHAT)
+    assert (reply.status_code, reply.headers["retry-after"], "Peru" in reply.text) == (status, "3", False)
+
+
+def test_an_error_in_the_request_keeps_its_words_while_blocking(proxy):
+    error = {"message": "Too long.", "type": "invalid_request_error", "code": "context_length_exceeded", "param": None}
+    assert proxy(replying({"error": error}, 400), on_flag="block").post(ROUTE, json=CHAT).json() == {"error": error}
 
 
 def test_upstream_errors_keep_their_status_and_free_their_place(proxy):
@@ -77,9 +113,10 @@ def test_a_dead_upstream_is_a_502_that_is_logged_with_its_cause(tiny, caplog):
         ({"max_characters": 5}, json.dumps(CHAT)),
         ({"max_messages": 2}, json.dumps({"messages": QUESTION * 2})),
         ({}, json.dumps({"messages": [{"role": "narrator", "content": "Hello."}]})),
+        ({}, json.dumps({"messages": [{"role": "system", "contnet": "Paris is shut."}, *QUESTION]})),
         ({}, json.dumps({"messages": [{"role": "user", "content": "Half an emoji: \ud83d"}]})),
     ],
-    ids=["long answer", "many messages", "unknown role", "lone surrogate"],
+    ids=["long answer", "many messages", "unknown role", "misspelt content", "lone surrogate"],
 )
 def test_a_chat_succeeds_unscored_when_it_cannot_be_scored(proxy, settings, body):
     server = proxy(replying(completion("Paris.")), **settings)
@@ -141,6 +178,45 @@ def test_a_200_that_is_no_completion_is_marked_or_refused(proxy, body):
     assert proxy(replying(body), on_error="block").post(ROUTE, json=CHAT).status_code == 502
 
 
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"text": "Oslo is in Peru."},
+        {"message": {"role": "assistant"}},
+        {"message": {"role": "assistant", "content": None, "answer": "Oslo is in Peru."}},
+        {"message": {"role": "assistant", "content": [{"type": "prose", "words": "Oslo is in Peru."}]}},
+    ],
+)
+def test_a_choice_of_an_unknown_shape_is_unscored(proxy, choice):
+    answer = completion() | {"choices": [choice]}
+    assert detection_of(proxy(replying(answer)).post(ROUTE, json=CHAT))["status"] == "unscored"
+    reply = proxy(replying(answer), on_flag="block").post(ROUTE, json=CHAT)
+    assert (reply.headers["x-action"], "Peru" in reply.text) == ("block", False)
+
+
+def test_what_came_beside_the_text_is_said_to_be_unchecked(proxy):
+    def warnings(**fields):
+        return " ".join(detection_of(proxy(replying(completion("Oslo.", **fields))).post(ROUTE, json=CHAT))["warnings"])
+
+    assert warnings(annotations=[], refusal=None, vendors_own="x") == ""
+    assert "reasoning was not checked" in warnings(reasoning_content="It is in Peru.")
+    assert "refusal was not checked" in warnings(refusal="No.")
+    assert "tool calls were not checked" in warnings(tool_calls=[{"id": "1"}])
+
+
+@pytest.mark.parametrize("option", [{"context": "Oslo is cold."}, {"grounding": "strict"}, {"threshold": 1}])
+def test_an_option_of_detect_in_a_chat_gets_a_warning(proxy, option):
+    detection = detection_of(proxy(replying(completion("Oslo.")), threshold=0).post(ROUTE, json=CHAT | option))
+    assert (detection["flagged"], "/detect" in detection["warnings"][0]) == (False, True)
+
+
+def test_a_part_that_was_not_read_leaves_the_answer_uncertain_and_a_flag_in_place(proxy):
+    answer = completion([{"type": "text", "text": "Oslo is cold."}, {"type": "image_url", "image_url": {"url": "x"}}])
+    reply = proxy(replying(answer), threshold=0).post(ROUTE, json=CHAT)
+    assert (reply.headers["x-verdict"], "not read" in detection_of(reply)["reason"]) == ("uncertain", True)
+    assert proxy(replying(answer), threshold=1).post(ROUTE, json=CHAT).headers["x-verdict"] == "likely_false"
+
+
 def test_a_header_that_is_not_latin_1_is_relayed(proxy):
     value = "残り 5".encode()
     reply = proxy(replying(completion("Paris."), x_ratelimit_note=value.decode("latin-1"))).post(ROUTE, json=CHAT)
@@ -178,7 +254,10 @@ def test_events_sent_as_plain_text_are_still_guarded(proxy):
 
 
 def test_other_routes_are_relayed_as_they_are(proxy):
-    server = proxy(replying({"object": "list", "data": [{"embedding": [0.5], "index": 0}], "id": "org/m"}))
+    server = proxy(
+        replying({"object": "list", "data": [{"embedding": [0.5], "index": 0}], "id": "org/m"}),
+        relay_route=["/v1/files", "/v1/completions"],
+    )
     client = client_of(server)
     assert client.embeddings.create(model="m", input="x", encoding_format="float").data[0].embedding == [0.5]
     assert client.models.retrieve("org/m").id == "org/m"
@@ -188,33 +267,3 @@ def test_other_routes_are_relayed_as_they_are(proxy):
     assert (embedding.path, model.path) == ("/v1/embeddings", "/v1/models/org%2Fm")
     assert upload.headers["content-type"].partition("boundary=")[2].encode() + b"--" in upload.body
     assert (legacy.path, legacy.body) == ("/v1/completions?a=b", b"{ }")
-
-
-@pytest.mark.parametrize("setting", ["on_flag", "on_error"])
-def test_block_refuses_routes_that_could_return_unchecked_text(proxy, setting):
-    server = proxy(replying({}), **{setting: "block"})
-    refused = [
-        server.post("/v1/completions", json={}),
-        server.post("/v1/messages", json={}),
-        server.post("/v1/responses", json={"input": "Hello", "background": True}),
-        server.get("/v1/responses/resp_1"),
-        server.get("/v1/chat/completions/chatcmpl-1"),
-        server.get("/v1/files/file-1/content"),
-    ]
-    assert {(reply.status_code, reply.json()["error"]["code"]) for reply in refused} == {(403, "unchecked_route")}
-    assert server.upstream.requests == []
-    assert server.post("/v1/embeddings", json={}).is_success
-    assert server.get("/v1/models/m").is_success
-
-
-@pytest.mark.parametrize(
-    "path",
-    ["models/../chat/completions", "models/%2e%2e/completions", "../admin", "/chat/completions", "chat/completions/"],
-)
-def test_an_odd_path_is_not_a_way_round_the_guard(proxy, path):
-    server = proxy(replying({}))
-    connection = http.client.HTTPConnection("127.0.0.1", server.base_url.port)  # httpx would tidy the path.
-    connection.request("POST", f"/v1/{path}", b"{}")
-    assert connection.getresponse().status == (307 if path.endswith("/") else 404)
-    connection.close()
-    assert server.upstream.requests == []

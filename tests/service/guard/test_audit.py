@@ -1,6 +1,7 @@
 import json
 import logging
 import resource
+import threading
 from pathlib import Path
 from statistics import median
 
@@ -10,11 +11,12 @@ from pinose import InputError
 from pinose.service.app import create_app
 from pinose.service.guard.audit import _append
 from pinose.service.logs import JsonFormatter
+from pinose.service.routes import litellm
 from pinose.service.scheduler import Scheduler
 from pinose.service.settings import Settings
 from tests.conftest import FORMAT_1_PROBE
-from tests.live import faulty_server, metric, serving
-from tests.service.upstreams import CHAT, QUESTION, completion, replying
+from tests.live import faulty_server, metric, serving, until
+from tests.service.upstreams import CHAT, QUESTION, chunk, client_of, completion, replying, streaming, words
 
 ROUTE = "/v1/chat/completions"
 
@@ -39,9 +41,11 @@ def test_flagged_and_unscored_chats_are_kept_whole_and_the_log_has_only_verdicts
     rows = read_rows(path)
     assert [(row["request_id"], row["messages"], row["response"], row["action"]) for row in rows] == [
         ("bad", QUESTION, mixed.text, "block"),
-        ("long", QUESTION, too_long, "allow"),
+        ("long", QUESTION, too_long, "block"),
     ]
     assert [row["detection"]["status"] for row in rows] == ["scored", "unscored"]
+    assert [sentence["text"] for sentence in rows[0]["detection"]["sentences"]][1] == mixed.flagged
+    assert {"spans", "reason"} <= rows[0]["detection"]["sentences"][1].keys()
     assert path.stat().st_mode & 0o777 == 0o600
 
     lines = [JsonFormatter().format(record) for record in caplog.records if record.msg == "request"]
@@ -69,6 +73,73 @@ def test_the_commands_read_its_rows_once_they_have_labels(tiny, tmp_path, pinose
     assert (code, "24" in out) == (0, True), error
     code, out, error = pinose("calibrate", path, "-o", tmp_path / "probe.safetensors", *probe)
     assert (code, "12 true and 12 false" in out) == (0, True), error
+
+
+def test_a_file_that_was_there_or_that_a_rotation_made_becomes_private(tiny, tmp_path):
+    path = tmp_path / "audit.jsonl"
+    path.write_text("{}\n")
+    path.chmod(0o644)
+    with faulty_server(echo) as url, serving(tiny, upstream=url, audit_log=path, threshold=1) as http:
+        rotated = path.rename(tmp_path / "old.jsonl")
+        path.touch()
+        path.chmod(0o644)
+        http.post(ROUTE, json=CHAT | {"answer": "Oslo is cold."})
+    assert [(file.stat().st_mode & 0o777, len(read_rows(file))) for file in (rotated, path)] == [(0o600, 1)] * 2
+
+
+@pytest.mark.parametrize(("on_flag", "action"), [("annotate", "report"), ("block", "block")])
+def test_a_caller_who_leaves_a_stream_still_leaves_a_row(tiny, mixed, tmp_path, on_flag, action):
+    path, ended = tmp_path / "audit.jsonl", threading.Event()
+    settings = {"audit_log": path, "on_flag": on_flag, "threshold": mixed.threshold, "stream_verdicts": True}
+    respond = streaming([*map(chunk, words(mixed.text)), ended])
+    with faulty_server(respond) as url, serving(tiny, upstream=url, **settings) as http:
+        with client_of(http).chat.completions.create(**CHAT, stream=True) as stream:
+            next(data for data in stream if data.choices[0].to_dict().get("sentence", {}).get("flagged"))
+        (row,) = until(lambda: read_rows(path))
+        ended.set()
+    assert (mixed.flagged in row["response"], row["detection"]["flagged"], row["action"]) == (True, True, action)
+    assert "caller left" in row["detection"]["warnings"][-1]
+
+
+def test_a_caller_who_leaves_as_the_server_stops_leaves_an_unscored_row(tiny, tmp_path, gate):
+    path, ended = tmp_path / "audit.jsonl", threading.Event()
+    with faulty_server(streaming([chunk("Oslo is"), ended])) as url:
+        with serving(tiny, upstream=url, audit_log=path) as http:
+            gate.clear()
+            with client_of(http).chat.completions.create(**CHAT, stream=True) as stream:
+                next(stream)
+            until(lambda: metric(http, "dropped_total", reason="client_left") and metric(http, "queue_depth"))
+            http.server.should_exit = True
+            (row,) = until(lambda: read_rows(path))
+            gate.set()
+        ended.set()
+    assert (row["response"], row["detection"]["status"]) == ("Oslo is", "unscored")
+
+
+def test_no_row_is_lost_of_many_answers_or_of_a_call_too_large_to_read(tiny, tmp_path):
+    path, answers = tmp_path / "audit.jsonl", [f"Norway has {count} towns." for count in range(100)]
+    settings = {"audit_log": path, "max_characters": 5, "max_body_bytes": 1000}
+    with faulty_server(replying(completion(*answers))) as url, serving(tiny, upstream=url, **settings) as http:
+        http.post(ROUTE, json=CHAT | {"n": 100})
+        http.post(litellm.PATH, json={"input_type": "response", "texts": answers})
+        until(lambda: metric(http, "audit_rows_total") == 101)
+    rows = read_rows(path)
+    assert [row["response"] for row in rows] == [*answers, ""]
+    assert rows[-1]["detection"]["error"]["code"] == "body_too_large"
+
+
+def test_rows_that_wait_for_a_slow_disk_are_bounded_in_bytes(tiny, tmp_path, monkeypatch):
+    written = threading.Event()
+    monkeypatch.setattr("pinose.service.guard.audit._append", lambda *_: written.wait(120))
+    monkeypatch.setattr("pinose.service.guard.audit.WAIT_SECONDS", 0)
+    monkeypatch.setattr("pinose.service.guard.audit.MAX_WAITING_BYTES", 50_000)
+    settings = {"audit_log": tmp_path / "audit.jsonl", "max_characters": 5}
+    with faulty_server(echo) as url, serving(tiny, upstream=url, **settings) as http:
+        for length in (10, 10, 60_000, 10):
+            http.post(ROUTE, json=CHAT | {"answer": "x" * length})
+        written.set()
+        until(lambda: metric(http, "audit_rows_total") == 4)
+        assert metric(http, "audit_rows_total", outcome="lost") == 1
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="There is no /dev/full")

@@ -22,7 +22,7 @@ from tests.fuzz.event_checks import check_parser, parse
 )
 def test_events_are_found_wherever_the_stream_is_cut(stream, expected):
     for place in range(len(stream) + 1):
-        assert [event.data for event in parse([stream[:place], stream[place:]]) if event.data] == expected
+        assert [data for data in parse([stream[:place], stream[place:]]) if data] == expected
 
 
 @given(st.lists(st.sampled_from([b"\r", b"\n", b"\r\n", b"data:", b"data: x", b":", b" ", b"\xe2"])), st.data())
