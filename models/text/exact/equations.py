@@ -44,21 +44,19 @@ def _check(text: str, operands: list[Figure], signs: list[str], result: Figure, 
     low, high = result.bounds()
     if low <= value <= high:
         return result.finding("derived", f"{written} = {result.text}")
-    around = text[max(0, operands[0].start - 8) : operands[0].start] + " " + text[result.end : result.end + 8]
-    is_plain = len({(figure.unit, figure.scale) for figure in figures if figure.unit or figure.scale > 1}) <= 1 or (
-        result.kind == "money"
-        and "*" in signs
-        and all(figure.kind in ("", "money") or figure.unit == "duration-day" for figure in figures)
-        and len({figure.unit for figure in figures if figure.kind == "money"}) == 1
-    )
-    is_rounded = abs(value - result.value) < (result.step if value % result.step else 0) or result.hedge
-    is_sum = is_spelt or not {"-", "/"} & set(signs)
-    if (
-        is_plain
-        and is_sum
-        and not is_rounded
-        and not _GOES_ON.search(around)
-        and not any(f.others for f in figures if f.step < 1)
-    ):
+    around = f"{text[: operands[0].start][-8:]} {text[result.end : result.end + 8]}"
+    # "9 - 5 is 8 hours" may be no sum, and "19 / 4 = 5 boxes" is rounded up.
+    is_whole_sum = (is_spelt or not {"-", "/"} & set(signs)) and not _GOES_ON.search(around)
+    is_rounded = result.hedge or (value % result.step and abs(value - result.value) < result.step)
+    if is_whole_sum and not is_rounded and _needs_no_conversion(figures):
         return result.finding("wrong", f"{written} is {round(value, 4):,.12g}, not {result.text}")
     return None
+
+
+def _needs_no_conversion(figures: list[Figure]) -> bool:
+    """Whether all are in one unit, but for days or nights that multiply a price, and none has two readings."""
+    units = {figure.unit for figure in figures} - {""}
+    if figures[-1].kind == "money" and not any(figure.per not in ("", "duration-day") for figure in figures):
+        units.discard("duration-day")
+    is_ambiguous = any(figure.others and figure.step < 1 for figure in figures)
+    return len(units) <= 1 and len({figure.scale for figure in figures}) == 1 and not is_ambiguous

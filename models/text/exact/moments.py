@@ -35,13 +35,14 @@ _HALF_OF_DAY = re.compile(rf"\s?(?:(?P<am>{any_of(_MORNING)})|{any_of(_EVENING)}
 _NOON, _MIDNIGHT = "noon midday midi mediodía mezzogiorno meio-dia", "midnight mitternacht minuit medianoche mezzanotte"
 _CLOCK = re.compile(
     r"(?<![\d.,$€£])(?<!\d:)(?<![^\W\dT])(?P<hour>[0-2]?\d)(?:"
-    r":(?P<minute>[0-5]?\d)(?::\d\d(?:\.\d{1,9})?)?(?!\d)(?: ?(?:Uhr|h)\b)?"
+    r":(?P<minute>[0-5]?\d)(?::(?P<second>\d\d)(?:\.\d{1,9})?)?(?!\d)(?: ?(?:Uhr|h)\b)?"
     r"|(?:\.(?P<dotted>[0-5]\d))?(?:\s?(?:Uhr|o.clock)\b|(?=" + re.sub(r"\?P<am>", "?:", _HALF_OF_DAY.pattern) + "))"
     r"|(?P<french>\s?h(?:eures?|oras)?(?:\s?(?P<after>[0-5]\d))?\b(?! ?min)))"
     rf"|(?P<noon>{any_of(_NOON)})|(?P<midnight>{any_of(_MIDNIGHT + ' meia-noite')})",
     re.IGNORECASE,
 )
 _AT = cue("à a às as dès de das avant après vers entre et até jusqu'à las? alle dalle le ore partir_de")
+_AFTER_AT = r"(?:(?<=la )|(?<=las )|(?<=le )|(?<=à )|(?<=às )|(?=mi|me))"
 _SPOKEN = [
     (re.compile(rf"\b{pattern}\b".replace("HOUR", r"(?P<hour>[\w-]+)"), re.IGNORECASE), minutes)
     for pattern, minutes in [
@@ -51,10 +52,7 @@ _SPOKEN = [
         (r"halb HOUR", -30),
         (r"HOUR (?:heures? )?(?:moins le quart|menos cuarto|meno un quarto|menos um quarto)", -15),
         (r"HOUR (?:heures? )?(?:et quart|y cuarto|e u[nm] quarto)", 15),
-        (
-            r"(?:(?<=la )|(?<=las )|(?<=le )|(?<=à )|(?<=às )|(?=mi|me))HOUR (?:heures? )?(?:et demie?|y media|e mezz[ao]|e meia)",
-            30,
-        ),
+        (rf"{_AFTER_AT}HOUR (?:heures? )?(?:et demie?|y media|e mezz[ao]|e meia)", 30),
         (r"HOUR (?:o.clock|uhr)", 0),
         (rf"HOUR(?= (?:heures? )?{any_of(_MORNING + ' ' + _EVENING)})(?: heures?)?", 0),
     ]
@@ -69,7 +67,8 @@ def _calendar() -> tuple[dict[str, int], dict[str, int]]:
     """The numbers of the months and of the weekdays, by name."""
     from babel.dates import get_day_names, get_month_names
 
-    months, weekdays = {"sept": 9}, {}
+    months = {"sept": 9}
+    weekdays: dict[str, int] = {}
     for language in LANGUAGES:
         for names in (get_month_names("wide", locale=language), get_month_names("abbreviated", locale=language)):
             months |= {name.lower().rstrip("."): number for number, name in names.items()}
@@ -144,7 +143,10 @@ def read_times(text: str, language: str) -> Iterator[Figure]:
                 continue
         if int(match["hour"]) <= 24:
             minutes = int(match["minute"] or match["dotted"] or match["after"] or 0)
-            yield _time(match, int(match["hour"]), minutes, "time-clock", is_exact=match["hour"][0] == "0")
+            time = _time(match, int(match["hour"]), minutes, "time-clock", is_exact=match["hour"][0] == "0")
+            if seconds := int(match["second"] or 0):
+                time.value, time.others = time.value + seconds / 60, tuple(time.readings)
+            yield time
 
 
 def _hour(word: str, language: str) -> int | None:
@@ -159,7 +161,8 @@ def _hour(word: str, language: str) -> int | None:
 def _time(match: re.Match[str], hour: int, minutes: int, unit: str, is_exact: bool) -> Figure:
     text, end = match.string, match.end()
     if hour <= 12 and (half := _HALF_OF_DAY.match(text, end)):
-        hour, end, is_exact = hour % 12 + (0 if half["am"] else 12), half.end(), True
+        is_early = half["am"] or (hour % 12 < 4 and half[0].endswith(("night", "noche", "noite")))
+        hour, end, is_exact = hour % 12 + (0 if is_early else 12), half.end(), True
     value = (60 * hour + minutes) % 1440
     others = () if is_exact or hour > 12 else ((value + 720) % 1440,)
     zone, end = zone_after(text, end)

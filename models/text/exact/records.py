@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-_JSON_TOKEN = re.compile(r"""(?P<text>"(?:[^"\\\n]|\\.){0,2000}"|'[^'\n]{0,200}'|[\w.+-]+)(?P<colon>\s?:)?|[][{}]""")
+_JSON_TOKEN = re.compile(r"""(?P<text>"(?:[^"\\\n]|\\.){0,2000}"|'[^'\n]{0,200}'|[\w.+-]+)(?P<colon>\s?:)?|[][{}()]""")
 _BULLET = re.compile(r"\s{0,8}(?:[-*•]|\d{1,2}[.)]) ")
 _FIELD = re.compile(r"\s*(?:[-*] )?(?P<heading>[^\W\d][^:=;]{0,40})(?:: |=)(?P<value>[^;]*)(?:;|$)")
 
@@ -37,10 +37,9 @@ class Record:
 
 
 def read_records(text: str) -> list[Record]:
-    records = list(_in_json(text)) if re.search(r"""[{\[]\s*["'{\d]""", text) else []
-    in_json = [cell for record in records for cell in record.cells]
+    records = list(_in_json(text)) if re.search(r"""[{\[]\s*["'{(\d]""", text) else []
     lines = [line for line in re.finditer(r"[^\n]+", text) if not any(mark in line[0] for mark in ('":', "':"))]
-    return [*(records if in_json else []), *_in_tables(lines), *_in_lists(lines)]
+    return [*records, *_in_tables(lines), *_in_lists(lines)]
 
 
 def _in_json(text: str) -> Iterator[Record]:
@@ -50,49 +49,56 @@ def _in_json(text: str) -> Iterator[Record]:
     for token in _JSON_TOKEN.finditer(text):
         start, name, record = opened[-1] if opened else (0, "", None)
         collection = (start, name) if opened and not record else None
-        if token[0] in ("{", "["):
+        if token[0] == "(" and collection:  # A row of SQL results.
+            opened.append((token.start(), name, Record(token.start(), collection)))
+            key = "#"
+        elif token[0] in ("{", "["):
             name = key if record else name
             opened.append(
                 (token.start(), name, Record(token.start(), collection, [], name) if token[0] == "{" else None)
             )
             key = ""
-        elif not opened:
+        elif not opened or token[0] == "(" or (token[0] == ")" and key != "#"):
             continue
-        elif token[0] in ("}", "]"):
+        elif token[0] in ("}", "]", ")"):
             opened.pop()
+            key = ""
             if record:
                 yield record
         elif token["colon"]:
             key = token["text"].strip("\"'")[:60]
         elif record and key:
-            record.cells.append(Cell(*token.span(), key, token[0].strip("\"'")))
+            heading = key * (len(record.cells) + 1) if key == "#" else key
+            record.cells.append(Cell(*token.span(), heading, token[0].strip("\"'")))
         elif not record and name:
             yield Record(token.start(), collection, [Cell(*token.span(), name, token[0].strip("\"'"))])
     yield from (record for _, _, record in opened if record)
 
 
-def _delimiter(line: re.Match[str]) -> str:
-    tight = [
-        mark for mark in ";," if re.search(rf"{mark}(?!\d{{3}}\b|\d\d ?€)\S", line[0]) and f"{mark} " not in line[0]
-    ]
-    return next((mark for mark in ("|", "\t", *tight) if mark in line[0]), "")
+def _cell_pattern(line: re.Match[str]) -> str:
+    """What a cell looks like, if the line may be a row of a table."""
+    row = line[0].strip()
+    tight = [mark for mark in ";," if mark in row and f"{mark} " not in row and not re.search(r"[$€£]\d+,|,\d+ ", row)]
+    if mark := next((mark for mark in ("|", "\t", *tight) if mark in row), ""):
+        return rf'"[^"]*"|[^{mark}]+'
+    return r"\S+(?: \S+)*" if "  " in row else ""
 
 
 def _in_tables(lines: list[re.Match[str]]) -> Iterator[Record]:
-    for delimiter, group in groupby((line for line in lines if line[0].strip("-+|:= ")), _delimiter):
-        if not delimiter:
-            continue
-        header, *rows = (
-            [
+    for pattern, group in groupby((line for line in lines if line[0].strip("-+|:= ")), _cell_pattern):
+        header: list[Cell] = []
+        for line in group if pattern else []:
+            row = [
                 Cell(line.start() + cell.start(), line.start() + cell.end(), "", cell[0].strip(' *"'))
-                for cell in re.finditer(rf'"[^"]*"|[^{delimiter}]+', line[0].rstrip())
+                for cell in re.finditer(pattern, line[0].rstrip())
             ]
-            for line in group
-        )
-        for row in rows:
-            if len(row) == len(header) > 1:
-                cells = [cell._replace(heading=top.text[:60]) for cell, top in zip(row, header, strict=True)]
+            # The heading of the first column may be blank.
+            tops = ["", *(top.text for top in header)][-len(row) :]
+            if len(row) > 1 and len(row) - len(header) in (0, 1) and (len(header) > 1 or len(row) == len(header)):
+                cells = [cell._replace(heading=top[:60]) for cell, top in zip(row, tops, strict=True)]
                 yield Record(row[0].start, (header[0].start, header[0].text), cells)
+            elif len(row) > len(header):
+                header = row
 
 
 def _in_lists(lines: list[re.Match[str]]) -> Iterator[Record]:

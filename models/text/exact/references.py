@@ -16,6 +16,7 @@ _SOURCE = r"(?:source|doc(?:ument)?|passage|context|chunk|result|quelle|dokument
 _CITATION = re.compile(
     rf"[\s,]*[\[(]{{1,2}}(?:(?:{_SOURCE}[ :_#-]{{0,2}})?\d{{1,3}}(?:, ?| and |; ?)?){{1,20}}[\])]{{1,2}}", re.I
 )
+_MAY_LIST_RESULTS = re.compile(r"""\[\s{0,20}[{("']|\) returned:""")
 _OWN_NUMBER = re.compile(
     rf"""^[ #*>-]{{0,6}}(?:\[(?:{_SOURCE} ?)?(\d{{1,3}})\]|{_SOURCE} ?[#\[]?(\d{{1,3}})\b)"""
     rf"""|<{_SOURCE} (?:id|index)=["']?(\d{{1,3}})\b|(?<=[.!?] )\[(\d{{1,3}})\](?= [A-Z])""",
@@ -69,19 +70,18 @@ def _holds(texts: Sequence[str], address: str) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _numbered(documents: tuple[str, ...]) -> tuple[dict[int, str], int]:
-    """The sources by their numbers, and the highest number that might mean one."""
+def _numbered(documents: tuple[str, ...]) -> dict[int, str]:
+    """The sources by their numbers. None, if a number might mean a part of a document."""
     sources: dict[int, list[str]] = {}
     for document in documents:
         marks = list(_OWN_NUMBER.finditer(document))
         for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(document)], strict=False):
             sources.setdefault(int(mark[mark.lastindex or 1]), []).append(document[mark.end() : end])
     if sources:
-        return {number: " ".join(parts).lower() for number, parts in sources.items()}, 0
-    # One text may be several results joined, or a list of them.
-    parts = sum(max(document.strip().count("\n\n") + 1, document.count("{")) for document in documents)
-    is_listed = len(documents) > 1 and not any("{" in document for document in documents)
-    return (dict(enumerate(map(str.lower, documents), 1)), 0) if is_listed else ({}, parts)
+        return {number: " ".join(parts).lower() for number, parts in sources.items()}
+    if len(documents) < 2 or any(_MAY_LIST_RESULTS.search(document) for document in documents):
+        return {}
+    return dict(enumerate(map(str.lower, documents), 1))
 
 
 def _check_citations(prose: str, sentence: str, documents: Sequence[str]) -> Iterator[Finding]:
@@ -91,11 +91,11 @@ def _check_citations(prose: str, sentence: str, documents: Sequence[str]) -> Ite
         if _CITATION.fullmatch(prose, start, end) and not prose.startswith("(", end)
         for number in re.findall(r"\d+", prose[start:end])
     ]
-    if not cited or not documents:
+    sources = _numbered(tuple(documents)) if cited else {}
+    if not sources:
         return
-    sources, highest = _numbered(tuple(documents))
     for number, start, end in cited:
-        if number not in sources and number > highest and f"[{number}]" not in _joined(tuple(documents)):
+        if number not in sources and f"[{number}]" not in _joined(tuple(documents)):
             yield Finding("wrong", start, end, f"there is no document {number}")
     words = list(dict.fromkeys(word.lower()[:6] for word in content(sentence) if len(word) > 2 or word.isdigit()))[:30]
     if len(words) >= 3 and all(number in sources for number, _, _ in cited):

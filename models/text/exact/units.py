@@ -26,8 +26,10 @@ _EVERYDAY_NAMES = {
     "duration-second": "s secs",
     "duration-minute": "mins",
     "duration-hour": "h hrs std",
-    "duration-day": "d night nights nacht nächte nächten tagen nuit nuits noche noches notte notti noite noites werktage"
+    "duration-day": "d night nights nacht nächte nächten tagen nuit nuits noche noches notte notti noite noites"
+    " werktage"
     " werktagen",
+    "duration-week": "wk",
     "duration-month": "mo monaten",
     "duration-year": "jahren année années",
     "duration-fortnight": "fortnight quinzaine quincena quinzena",
@@ -51,6 +53,7 @@ _EVERYDAY_NAMES = {
     "temperature-fahrenheit": "°_f fahrenheit",
 }
 _PINT_NAMES = {"fluid-ounce": "fluid_ounce", "celsius": "degC", "fahrenheit": "degF", "decade": "ten_years"}
+_OTHER_WORDS_IN_ENGLISH = ("an", "ore", "pie", "pies", "once", "tag", "chili")
 _TOKEN = re.compile(r"[\s-]?(?:[$€£¥₹¢%]|°?[^\W\d_]+[2²³]?(?:/[hs]\b)?|°)")
 
 
@@ -66,30 +69,34 @@ def _names() -> dict[str, str]:
                 written = format_unit(count, unit, length, locale=language)  # type: ignore[arg-type]
                 names.setdefault(" ".join(written[1:].lower().split()), unit)
     names |= {name.replace("_", " "): unit for unit, more in _EVERYDAY_NAMES.items() for name in more.split()}
-    return {name: unit for name, unit in names.items() if name not in ("in", "c", "t")}
+    return {name: unit for name, unit in names.items() if name not in ("in", "c", "t", "dec")}
 
 
-def unit_at(text: str, position: int) -> tuple[str, int]:
+def unit_at(text: str, position: int, language: str) -> tuple[str, int]:
     """The unit with the longest name that starts there, or "", and where it ends."""
     found, end = ("", position), position
     for _ in range(3):
         token = _TOKEN.match(text, end)
-        if not token or text.startswith(("'", "\u2019"), token.end()) and len(token[0]) < 3:
+        if not token or (len(token[0]) < 3 and text.startswith(("'", "\u2019"), token.end())):
             break
         end = token.end()
-        if unit := _names().get(" ".join(text[position:end].lower().lstrip("-").split())):
-            found = unit, end
+        name = " ".join(text[position:end].lower().lstrip("-").split())
+        if name in _names() and not (language == "en" and name in _OTHER_WORDS_IN_ENGLISH):
+            found = _names()[name], end
     return found
 
 
 def unit_of_heading(heading: str) -> str:
     """The unit that a key or a column's heading gives its values: `stay_nights`, "Weight (kg)"."""
     plain = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", heading).lower()
-    measured = re.split(r"[\W_](?:per|pro|par|por|al|a)[\W_]|/", plain)[0]
-    names = re.findall(r"[$€£%]|°?[^\W\d_]+", measured)
-    # "min_stay" is no number of minutes, and "year" or "day" alone is no duration.
-    units = [_names().get(name, "") for name in names[names[:1] == ["min"] :] if name not in ("year", "month", "day")]
-    return next((unit for unit in units if unit.startswith("money")), next(filter(None, reversed(units)), ""))
+    measured = re.split(r"(?:^|[\W_])(?:per|pro|par|por|al|a)[\W_]|/", plain)[0]
+    if degrees := re.search(r"[_°]([cf])\b", measured):
+        return _names()[f"°{degrees[1]}"]
+    # "min_stay" is no number of minutes, "p50" none of pence, and "year" none of years.
+    names = re.findall(r"[$€£%]|(?<![^\W_])(?!min[\W_]|(?:year|month|day|week|hour)\b)[^\W\d_]+(?![^\W_])", measured)
+    units = [_names()[name] for name in names if name in _names() and name not in _OTHER_WORDS_IN_ENGLISH]
+    units = [unit for unit in units if len(measured) > 1 or unit.startswith(("money", "percent"))]
+    return next((unit for unit in units if unit.startswith("money")), units[-1] if units else "")
 
 
 def convert(value: float, unit: str, to: str) -> float:
