@@ -17,6 +17,7 @@ from tests.live import MODEL, client_for, free_port, process, until, url_of
 FORMAT_1_PROBE = Path(__file__).parent / "released" / "data" / "smollm2-135m.safetensors"
 
 os.environ["PINOSE_WEIGHT_CACHE"] = "off"  # No test, nor any process that it starts, writes to the home folder.
+os.environ["PINOSE_EMBEDDER"] = "off"  # Its own tests ask for it.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, which the processes under test would inherit.

@@ -6,6 +6,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import TypeVar
 
 from pinose.core.errors import ModelError, PinoseError
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 MAX_PART_READ = 4
 """Awaited requests that may be part read at once, and as many that are ahead. Each holds its KV cache meanwhile."""
+SEARCH_WAIT_SECONDS = 0.005
+"""How long a step with nothing else to do waits for a search of long documents."""
 MAX_PLANS_A_STEP = 32
 MAX_PLANS_AHEAD = 8
 """Fewer, since a request that arrives waits for the step to end."""
@@ -78,11 +81,16 @@ class Engine:
     def cancel(self, id: int) -> None:
         """Drop a request, if it is still here. It gets no more events."""
         if job := self._jobs.pop(id, None):
+            job.planner.stop_search()
             self._turns.remove(job)
 
     @property
     def busy(self) -> bool:
         """Whether a step has anything to do. A growing request that waits for text gives it nothing."""
+        return self._has_work or any(job.planner.search for job in self._jobs.values())
+
+    @property
+    def _has_work(self) -> bool:
         return any(job.needs_advance or job.reading or job.is_generating for job in self._jobs.values())
 
     @property
@@ -91,6 +99,9 @@ class Engine:
 
     def step(self) -> list[Event]:
         """Run at most one pass. A request's fault fails that request alone; this raises only if the device is lost."""
+        if not self._has_work:
+            searches = [job.planner.search for job in self._jobs.values() if job.planner.search]
+            wait(searches, SEARCH_WAIT_SECONDS, FIRST_COMPLETED)
         self._turns.rotate()
         self._start_generations()
         scored_last, self.last_step = self.last_step.scored_requests > 0, StepCounts()

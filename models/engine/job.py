@@ -13,7 +13,8 @@ from pinose.models.engine.decide import decide, decide_sentence
 from pinose.models.engine.events import Done, Event, SentenceDone, Text
 from pinose.models.engine.judge import Judgement, judge
 from pinose.models.engine.limits import Limits, check_input_tokens, check_tokens
-from pinose.models.engine.plan import Check, Claim, Plan, claim_of, plan, read_ahead
+from pinose.models.engine.plan import Check, Plan, read_ahead
+from pinose.models.engine.planner import Planner
 from pinose.models.engine.score import Scores, score
 from pinose.models.engine.setting import Setting, read_setting, response_of
 from pinose.models.probe.features import Features, FeatureSpec, pool, start_prefill
@@ -22,8 +23,6 @@ from pinose.models.probe.probe import Probe
 from pinose.models.runtime.backbone import Backbone
 from pinose.models.runtime.generation import Generation
 from pinose.models.runtime.prefill import Prefill
-from pinose.models.text.reply.growing import GrowingReply
-from pinose.models.text.reply.reasoning import outside_reasoning_and_code
 
 
 @dataclass(frozen=True)
@@ -58,23 +57,24 @@ class Job:
         self.generation: Generation | None = None
         self.reading: Reading | None = None
         self.timing = Timing()
-        self.needs_advance = True
+        self._has_news = True
         self._backbone, self._probe, self._limits = backbone, probe, limits
         self._request, self._growing = request, growing
-        self._response = response_of(request)
-        self._reply = GrowingReply()
-        self._response_is_whole = not (growing or request.generates)
+        is_whole = not (growing or request.generates)
+        self.planner = Planner(response_of(request), is_whole, probe, self._count_input)
         self._setting: Setting | None = None
-        self._claims: list[Claim] = []
         self._judgements: list[Judgement] = []
         """Of the first claims, as far as the first that waits for a pass."""
-        self._plan: Plan | None = None
-        """Of the whole response."""
         self._scores: dict[Check, Scores] = {}
         self._reported_to = 0
         """The end of the last sentence that has had its `SentenceDone`."""
-        self._input_tokens = self._tokens_read = 0
+        self._tokens_read = 0
         self._added = time.perf_counter()
+
+    @property
+    def needs_advance(self) -> bool:
+        search = self.planner.search
+        return self._has_news or (search.done() if search else self.planner.is_behind)
 
     @property
     def waits_to_generate(self) -> bool:
@@ -85,25 +85,23 @@ class Job:
         return self.generation is not None and self.generation.finish_reason is None
 
     def extend(self, text: str) -> None:
-        self._response += text
-        if self._growing and not self._response_is_whole:
-            kept = self._reply.extend(text)
-            del self._claims[kept:], self._judgements[kept:]
-            self.needs_advance = self.needs_advance or len(self._reply.closed) > len(self._claims)
+        self.planner.extend(text, in_sentences=self._growing)
+        del self._judgements[len(self.planner.claims) :]
 
     def finish(self, request: DetectRequest) -> None:
         self._request = request
         self._take_whole(response_of(request))
 
     def _take_whole(self, response: str) -> None:
-        self._response, self._response_is_whole, self._plan, self.needs_advance = response, True, None, True
+        self.planner.finish(response)
+        self._judgements = []
 
     def take_generated_text(self) -> list[Event]:
         """Catch up with the generation, after a step of it."""
         generation = self.generation
         if generation is None or not generation.tokens:
             return []
-        piece = generation.settled_text[len(self._response) :]
+        piece = generation.settled_text[len(self.planner.response) :]
         self.extend(piece)
         if generation.finish_reason:
             # It is scored from its text, so that sending it back gives the same score.
@@ -123,48 +121,37 @@ class Job:
             self._scores[check] = score(self._probe, reading.spec.template, own, token_ends)
         if all(check in self._scores for check in reading.checks):
             self.reading = None
-        self.needs_advance = self.needs_advance or self.reading is None or (self._growing and bool(features))
+        self._has_news = self._has_news or self.reading is None or (self._growing and bool(features))
 
     def advance(self) -> list[Event]:
         """Do all that needs no pass: plan, report what is decided, and set up the next generation or reading."""
-        began, self.needs_advance = time.perf_counter(), False
+        began, self._has_news = time.perf_counter(), False
         if self._setting is None:
             self.timing.queue = milliseconds_since(self._added)
             self._setting = read_setting(self._request, self._probe)
         if self.waits_to_generate:
             self.generation = start_generation(self._backbone, self._request, self._setting, self._limits)
-        if not (self._response_is_whole or self._growing):
+        planner = self.planner
+        planner.catch_up(self._setting)
+        if not (planner.is_final if planner.is_whole else self._growing):
             return []
-        current = self._whole_plan(self._setting) if self._response_is_whole else self._plan_so_far(self._setting)
+        current = Plan(self._setting, planner.response, planner.claims)
         judged_before = len(self._judgements)
         self._judge_and_queue(self._setting)
         events = self._sentence_events(current, judged_before) if self._growing else []
-        if self._response_is_whole and len(self._judgements) == len(self._claims):
+        if planner.is_final and len(self._judgements) == len(planner.claims):
             return [*events, self._done(current, self._judgements, began)]
         self.timing.score += milliseconds_since(began)
         return events
 
-    def _count_input(self, texts: Iterable[str], so_far: int) -> None:
+    def _count_input(self, texts: Iterable[str], so_far: int) -> int:
         limit = None if self._request.generates else self._limits.max_input_tokens
-        self._input_tokens = check_input_tokens(self._backbone.tokenizer, texts, limit, so_far)
-
-    def _whole_plan(self, setting: Setting) -> Plan:
-        if self._plan is None:
-            self._count_input((setting.question.text, outside_reasoning_and_code(self._response)), so_far=0)
-            self._plan = plan(setting, self._response, self._probe, self._claims)
-            self._claims, self._judgements = list(self._plan.claims), []
-        return self._plan
-
-    def _plan_so_far(self, setting: Setting) -> Plan:
-        closed = self._reply.closed[len(self._claims) :]
-        self._count_input((sentence.text for sentence in closed), self._input_tokens)
-        self._claims += [claim_of(sentence, self._response, setting, self._probe) for sentence in closed]
-        return Plan(setting, self._response, self._claims)
+        return check_input_tokens(self._backbone.tokenizer, texts, limit, so_far)
 
     def _judge_and_queue(self, setting: Setting) -> None:
         """Judge the claims that can be. The checks that the others wait for are queued, unless some already are."""
         while True:
-            waiting = self._claims[len(self._judgements) :]
+            waiting = self.planner.claims[len(self._judgements) :]
             outcomes = (judge(claim, setting, self._scores, self._probe) for claim in waiting)
             wanted: list[Check] = []
             for outcome in outcomes:
@@ -174,7 +161,7 @@ class Job:
                     self._judgements.append(outcome)
                 if wanted and self.reading:
                     return
-            if not (wanted or self._scores or self._response_is_whole):
+            if not (wanted or self._scores or self.planner.is_whole):
                 wanted = read_ahead(setting)
             if self.reading or not wanted:
                 return
@@ -200,7 +187,7 @@ class Job:
 
     def _sentence_events(self, current: Plan, first: int) -> list[Event]:
         events: list[Event] = []
-        for claim, judgement in zip(self._claims[first:], self._judgements[first:], strict=False):
+        for claim, judgement in zip(current.claims[first:], self._judgements[first:], strict=False):
             if claim.sentence.start >= self._reported_to:
                 sentence = decide_sentence(current, claim, judgement, self._request.threshold, self._probe)
                 events.append(SentenceDone(self.id, sentence))

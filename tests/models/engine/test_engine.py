@@ -1,5 +1,6 @@
 """Scheduling, limits and isolation, on a tiny random model that reads a byte as a token."""
 
+import threading
 from itertools import pairwise
 from unittest import mock
 
@@ -17,6 +18,7 @@ from pinose.models.engine.events import Done, Failed, SentenceDone, StepCounts, 
 from pinose.models.engine.limits import COUNTED_AT_ONCE, Limits
 from pinose.models.engine.loading import warm_up
 from pinose.models.runtime.prefix_cache import PrefixCache
+from pinose.models.text.documents.retrieval import Index
 from tests.tiny import backbone_of, plain_model
 
 LINE = DetectRequest(question="Who?", response="It was Ada.")
@@ -155,6 +157,24 @@ def test_few_requests_are_part_read_at_once_and_a_short_one_passes_the_rest(tiny
     assert len(drain(tiny)) == 12
 
 
+@pytest.mark.parametrize("growing", [False, True])
+def test_a_slow_search_of_long_documents_holds_up_no_other_request(tiny, monkeypatch, growing):
+    may_go_on, select = threading.Event(), Index.select
+    monkeypatch.setattr(Index, "select", lambda *given: may_go_on.wait(60) and select(*given))
+    request = DetectRequest(response="Shipping is free. Returns are easy.", context=POLICY * 10, sentences=True)
+    slow = tiny.add(request.model_copy(update={"response": ""}) if growing else request, growing=growing)
+    if growing:
+        tiny.extend(slow, request.response)
+    assert tiny.step() == []
+    line = tiny.add(LINE)
+    assert [event.id for event in tiny.step()] == [line] and tiny.busy
+    may_go_on.set()
+    if growing:
+        assert [event.sentence.text for event in drain(tiny)] == ["Shipping is free."]
+        tiny.finish(slow, request)
+    assert [sentence.basis for sentence in drain(tiny)[-1].detection.sentences] == ["context"] * 2
+
+
 def test_a_cancelled_request_costs_no_more_and_leaves_nothing(tiny, passes):
     ids = [tiny.add(long_request(0)), tiny.add(DetectRequest(question="Why?", max_tokens=500))]
     tiny.step(), tiny.step()
@@ -219,7 +239,7 @@ def test_limits_count_what_is_read_and_refuse_before_any_pass(tiny, passes):
 def test_a_reply_past_the_input_limit_is_neither_parsed_nor_tokenised_whole(tiny, monkeypatch):
     tiny.limits, encoded, encode = Limits(max_input_tokens=100), [], tiny.backbone.tokenizer.encode
     monkeypatch.setattr(tiny.backbone.tokenizer, "encode", lambda text: encoded.append(text) or encode(text))
-    monkeypatch.setattr("pinose.models.engine.job.plan", None)
+    monkeypatch.setattr("pinose.models.engine.planner.plan", None)
     (outcome,) = tiny.run([DetectRequest(response="Some words. " * 8000)])
     assert isinstance(outcome.error, TooLongError) and len("".join(encoded)) <= COUNTED_AT_ONCE
 
