@@ -57,9 +57,9 @@ def _facts(documents: tuple[str, ...], question: str) -> Facts:
     return Facts(documents, question)
 
 
-def with_figures(text: TextInput) -> tuple[TextInput, list[Finding]]:
+def with_figures(text: TextInput, written: str = "") -> tuple[TextInput, list[Finding]]:
     """No layer can add, so code checks the sentence's figures, and the model is shown those that it derived."""
-    findings = _facts(text.documents, text.question).check(text.sentence)
+    findings = _facts(text.documents, text.question).check(text.sentence, written)
     derived = dict.fromkeys(finding.reason for finding in findings if finding.status == "derived")
     return replace(text, worked_out="; ".join(derived)), findings
 
@@ -71,7 +71,7 @@ def _moved(finding: Finding, start: int, end: int) -> Finding:
 def _grounds(sentence: Sentence, written: str, question: str, sources: Sources) -> Grounds:
     excerpts = sources.excerpts_for(f"{sentence.lead_in} {sentence.text}", question)
     shown = tuple(excerpt.shown for excerpt in excerpts)
-    text, figures = with_figures(TextInput(question, sentence.text, sentence.lead_in, shown))
+    text, figures = with_figures(TextInput(question, sentence.text, sentence.lead_in, shown), written)
     references = check_references(written, sentence.text, [document.text for document in sources.documents], question)
     findings = (
         *(_moved(figure, *sentence.locate(figure.start, figure.end)) for figure in figures),
