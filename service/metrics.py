@@ -55,8 +55,9 @@ class Metrics:
 
         self.unscored = counter("unscored", "Chat answers that got no verdict.")
         self.actions = counter_by(
-            "actions", "What was done with chat answers.", "action", ("allow", "report", "annotate", "block")
+            "actions", "What was done with chat answers.", "action", ("allow", "report", "annotate", "repair", "block")
         )
+        self.repair_attempts = counter("repair_attempts", "New answers asked for in place of flagged ones.")
         self.second_opinion_calls = counter_by(
             "second_opinion_calls", "Extra answers asked of the upstream.", "outcome", ("ok", "failed", "late")
         )

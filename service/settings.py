@@ -101,13 +101,16 @@ class Settings(Limits, BaseSettings):
     threshold: float | None = Field(
         default=None, ge=0, le=1, description="Flag below this, on every route. Default: the probe's own."
     )
-    on_flag: Literal["report", "annotate", "block"] = Field(
-        default="report", description="What to do with a chat's flagged answer: report, annotate or block."
+    on_flag: Literal["report", "annotate", "block", "repair"] = Field(
+        default="report", description="What to do with a chat's flagged answer: report, annotate, block or repair."
+    )
+    repair_attempts: int = Field(
+        default=1, ge=1, le=8, description="With --on-flag repair, how often to ask again before blocking."
     )
     on_error: Literal["allow", "block"] = Field(
         default="allow",
         description="What to do with a chat's answer that cannot be scored: allow or block. "
-        "Default: block with --on-flag block, and else allow.",
+        "Default: block with --on-flag block or repair, and else allow.",
     )
     block_message: str = Field(default=BLOCK_MESSAGE, description="What stands in place of a blocked answer.")
     stream_verdicts: bool = Field(default=False, description="Send each sentence's verdict during a stream.")
@@ -191,7 +194,7 @@ class Settings(Limits, BaseSettings):
     @property
     def may_block(self) -> bool:
         """Whether some answers are blocked, so that no text may go out before it is scored."""
-        return "block" in (self.on_flag, self.on_error)
+        return self.on_flag in ("block", "repair") or self.on_error == "block"
 
 
 def read_settings(**flags: object) -> Settings:

@@ -6,6 +6,8 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
 
 from starlette.responses import JSONResponse, Response
 
@@ -15,7 +17,7 @@ from pinose.core.request import DetectRequest
 from pinose.core.result import Detection
 from pinose.models.engine.events import Done, SentenceDone
 from pinose.service.guard.chat import Chat
-from pinose.service.guard.events import Json
+from pinose.service.guard.events import Draft, Json
 from pinose.service.guard.guard import Guard
 from pinose.service.guard.policy import Policy
 from pinose.service.guard.ruling import verdict_headers
@@ -92,13 +94,24 @@ def _usage(done: Done) -> dict[str, int]:
     }
 
 
+async def _ask_again(scheduler: Scheduler, request: DetectRequest, messages: list[Json]) -> Draft:
+    longer = [*(request.messages or ()), *map(Message.model_validate, messages)]
+    (ticket,) = scheduler.submit([request.model_copy(update={"messages": longer})])
+    try:
+        done = await ticket.done()
+    finally:
+        scheduler.abandon(ticket)
+    return Draft(done.detection.response, done.prompt_tokens, done.completion_tokens, done.finish_reason == "length")
+
+
 async def answer_chat(
     guard: Guard, policy: Policy, request: DetectRequest, body: Json, cleanup: AsyncExitStack
 ) -> Response:
     """Has the local model answer the `request` that was made from this `body`. Close `cleanup` once it is sent."""
     streams = bool(body.get("stream"))
     generation = _Generation(guard.scheduler, request.model_copy(update={"threshold": policy.threshold}), streams)
-    chat = cleanup.enter_context(Chat(guard, policy, completions.read_prompt(body), generation))
+    prompt = replace(completions.read_prompt(body), ask_again=partial(_ask_again, guard.scheduler, request))
+    chat = cleanup.enter_context(Chat(guard, policy, prompt, generation))
     if streams:
         events = await generation.stream(bool(as_object(body.get("stream_options")).get("include_usage")))
         return GuardedStream(chat, CompletionsStream(body)).reply(events, {}, cleanup)

@@ -12,7 +12,7 @@ from pinose.core.errors import InputError
 from pinose.service.answerers.upstream import Upstream, UpstreamReply
 from pinose.service.errors import UncheckedRoute, UpstreamFailed
 from pinose.service.guard.chat import Chat
-from pinose.service.guard.events import AnswerEvent, Draft, Json, Prompt
+from pinose.service.guard.events import AnswerEvent, Draft, Json, Note, Prompt
 from pinose.service.guard.guard import Guard
 from pinose.service.guard.policy import Policy
 from pinose.service.guard.ruling import Ruling, verdict_headers
@@ -21,7 +21,7 @@ from pinose.service.logs import note
 from pinose.service.protocols import completions, responses
 from pinose.service.protocols.completions_stream import CompletionsStream
 from pinose.service.protocols.events import is_event_stream, json_object
-from pinose.service.protocols.openai import plain_call, tokens_used, without_generated_text
+from pinose.service.protocols.openai import tokens_used, without_generated_text
 from pinose.service.protocols.responses_stream import ResponsesStream
 from pinose.service.protocols.stream import GuardedStream, StreamProtocol
 
@@ -34,7 +34,7 @@ class ChatProtocol:
 
     path: str
     read_prompt: Callable[[Json], Prompt]
-    new_call: Callable[[Json], Json | None]
+    new_call: Callable[[Json, list[Json]], Json]
     read_reply: Callable[[Json], list[AnswerEvent]]
     write_reply: Callable[[Json, Mapping[int, Ruling]], Json]
     stream: Callable[[Json], StreamProtocol]
@@ -43,7 +43,7 @@ class ChatProtocol:
 COMPLETIONS = ChatProtocol(
     completions.PATH,
     completions.read_prompt,
-    plain_call,
+    completions.new_call,
     completions.read_reply,
     completions.write_reply,
     CompletionsStream,
@@ -77,8 +77,9 @@ class Relay:
             if mended := responses.without_stand_ins(request, policy.block_message):
                 request, body = mended, json.dumps(mended).encode()
         prompt = replace(self.protocol.read_prompt(request), fault=fault)
-        if (call := self.protocol.new_call(request)) is not None:
-            prompt = replace(prompt, draw_sample=partial(self._draft, call | {"temperature": 1}))
+        if not request.get("conversation"):  # Each new call would be added to the user's conversation.
+            sample = partial(self._ask_again, request | {"temperature": 1}, [])
+            prompt = replace(prompt, draw_sample=sample, ask_again=partial(self._ask_again, request))
         chat = cleanup.enter_context(Chat(guard, policy, prompt))
         reply = await cleanup.enter_async_context(self.upstream.send("POST", self.protocol.path, body, self.query))
         if not reply.is_success:
@@ -101,13 +102,15 @@ class Relay:
             raise unreadable
         return Response(content, reply.status, reply.headers | verdict_headers(rulings.values()))
 
-    async def _draft(self, call: Json) -> Draft:
-        async with self.upstream.send("POST", self.protocol.path, json.dumps(call).encode(), self.query) as reply:
+    async def _ask_again(self, request: Json, messages: list[Json]) -> Draft:
+        body = json.dumps(self.protocol.new_call(request, messages)).encode()
+        async with self.upstream.send("POST", self.protocol.path, body, self.query) as reply:
             if not reply.is_success:
                 raise UpstreamFailed(f"The upstream server answered {reply.status}.")
             parsed = json_object(await reply.read()) or {}
         events = [event for event in self.protocol.read_reply(parsed) if event.index == 0]
-        return Draft("".join(event.text for event in events), *tokens_used(parsed))
+        text = "" if any(event.fault for event in events) else "".join(event.text for event in events)
+        return Draft(text, *tokens_used(parsed), is_cut=any(Note.CUT in event.notes for event in events))
 
 
 def _refuse_background(request: Json, policy: Policy) -> None:

@@ -8,11 +8,12 @@ from pinose.core.errors import PinoseError
 from pinose.core.messages import Message
 from pinose.core.result import Detection
 from pinose.service.errors import UpstreamFailed
-from pinose.service.guard.events import AnswerEvent, Json, Note
+from pinose.service.guard.events import AnswerEvent, Draft, Json, Note
 from pinose.service.guard.scoring import Scoring
 
 _UNREAD = (Note.STORED_HISTORY, Note.HIDDEN_RESULTS, Note.MEDIA)
 """The verdict may depend on these, so it cannot be `likely_true`."""
+_OF_THE_CHAT = {Note.STORED_HISTORY, Note.HIDDEN_RESULTS, Note.MISPLACED_OPTION}
 
 
 class Answer:
@@ -56,10 +57,17 @@ class Answer:
             self.scoring.extend(text)
         return replace(event, text=text)
 
-    def turn(self, text: str) -> list[Message]:
-        """The messages to score, if this were the answer's text."""
+    def redrafted(self, draft: Draft, scoring: Scoring) -> "Answer":
+        """Another answer to the same chat, which rests on the same tools' results."""
+        answer = Answer(scoring, self._notes & _OF_THE_CHAT)
+        answer._tool_turns = self._tool_turns
+        answer.add(AnswerEvent(text=draft.text, notes={Note.CUT} if draft.is_cut else set()))
+        return answer
+
+    def turn(self) -> list[Message]:
+        """The messages to score, after the caller's."""
         tool_calls: list[Json] | None = [{}] if Note.TOOL_CALL in self._notes else None
-        answer = Message(role="assistant", content=text, tool_calls=tool_calls)
+        answer = Message(role="assistant", content=self.text, tool_calls=tool_calls)
         return [*map(Message.model_validate, self.tool_messages), answer]
 
     def with_notes(self, detection: Detection) -> Detection:

@@ -14,8 +14,9 @@ from typing import Any
 
 from pinose.core.errors import InputError
 from pinose.core.files import PRIVATE, make_private
+from pinose.core.result import Detection
 from pinose.service.guard.events import Json
-from pinose.service.guard.ruling import Ruling, Unscored
+from pinose.service.guard.ruling import Action, Unscored
 from pinose.service.logs import request_fields, timestamp
 from pinose.service.metrics import Metrics
 
@@ -34,11 +35,14 @@ class Entry:
 
     response: str
     tool_messages: list[Json]
-    ruling: Ruling
+    detection: Detection | Unscored
+    action: Action
+    attempt: int = 0
+    """Which attempt at a repair it is, or 0 for the first answer."""
 
     @property
     def is_kept(self) -> bool:
-        return isinstance(self.ruling.detection, Unscored) or bool(self.ruling.detection.flagged)
+        return self.attempt > 0 or isinstance(self.detection, Unscored) or bool(self.detection.flagged)
 
 
 class AuditLog:
@@ -77,8 +81,9 @@ class AuditLog:
             row = heading | {
                 "messages": [*messages, *entry.tool_messages],
                 "response": entry.response,
-                "detection": entry.ruling.detection.model_dump(),
-                "action": entry.ruling.action,
+                "detection": entry.detection.model_dump(),
+                "action": entry.action,
+                "attempt": entry.attempt,
             }
             try:
                 _append(self._path, (json.dumps(row, ensure_ascii=False) + "\n").encode(errors="replace"))

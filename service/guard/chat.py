@@ -12,10 +12,11 @@ from pinose.core.result import Detection, SentenceScore
 from pinose.service.errors import ClientLeft, UpstreamFailed, detail_of
 from pinose.service.guard.answer import Answer
 from pinose.service.guard.audit import Entry
-from pinose.service.guard.events import AnswerEvent, Prompt
+from pinose.service.guard.events import AnswerEvent, Draft, Prompt
 from pinose.service.guard.gate import Gate, Output
 from pinose.service.guard.guard import Guard
 from pinose.service.guard.policy import Policy
+from pinose.service.guard.repair import Attempt, repair
 from pinose.service.guard.ruling import Ruling, Unscored, strongest_action, worst
 from pinose.service.guard.scoring import RelayedScoring, Scoring, read_history
 from pinose.service.guard.second_opinion import SecondOpinion
@@ -73,14 +74,14 @@ class Chat:
 
     async def conclude(self, broke_off: PinoseError | None = None) -> dict[int, Ruling]:
         """Scores the answers as they now stand, carries out the ruling on each, and records it."""
-        entries = await asyncio.gather(*(self._conclude(lane, broke_off) for lane in self._lanes.values()))
+        outcomes = await asyncio.gather(*(self._conclude(lane, broke_off) for lane in self._lanes.values()))
         self._is_concluded = True
-        rulings = [entry.ruling for entry in entries]
+        rulings = [ruling for ruling, _ in outcomes]
         lowest = worst(rulings)
         note(verdict=lowest.verdict, factuality=lowest.detection.factuality, action=strongest_action(rulings))
         if isinstance(lowest.detection, Unscored):
             note(error=lowest.detection.error.code)
-        await self._guard.record(self._prompt, entries)
+        await self._guard.record(self._prompt, [entry for _, entries in outcomes for entry in entries])
         return dict(zip(self._lanes, rulings, strict=True))
 
     @cached_property
@@ -100,29 +101,39 @@ class Chat:
         if not lane.awaits_samples:
             lane.gate.judge(sentence)
 
-    async def _conclude(self, lane: _Lane, broke_off: PinoseError | None) -> Entry:
+    async def _conclude(self, lane: _Lane, broke_off: PinoseError | None) -> tuple[Ruling, list[Entry]]:
         answer, gate = lane.answer, lane.gate
-        if broke_off:
-            detection: Detection | Unscored = Unscored(error=detail_of(broke_off))
-        else:
-            detection = await self._score(answer, answer.scoring)
+        detection = Unscored(error=detail_of(broke_off)) if broke_off else await self._check(answer)
         answer.scoring.close(UpstreamFailed("The answer has ended."))
         if isinstance(detection, Detection):
-            assert isinstance(self._history, list)
-            detection = answer.with_notes(await self._second_opinion.on(detection, self._history))
             # A faulty answer's text is judged too, since a fault must not set a flagged sentence free.
             for sentence in detection.sentences or []:
                 gate.judge(sentence)
         if not broke_off and (fault := self._fault or answer.fault):
             detection = Unscored(error=detail_of(fault))
         ruling = await asyncio.to_thread(gate.rule, detection, answer.text, self._prompt.wants_json, bool(broke_off))
+        repairs: list[Attempt] = []
+        if self._policy.on_flag == "repair" and detection.flagged and (ask_again := self._prompt.ask_again):
+            check = partial(self._check_draft, answer)
+            ruling, repairs = await repair(ruling, ask_again, check, self._policy.repair_attempts)
         if not broke_off:
             gate.close(ruling)
-        return Entry(answer.text, answer.tool_messages, ruling)
+        attempts = enumerate([(answer.text, detection), *repairs])
+        return ruling, [Entry(text, answer.tool_messages, found, ruling.action, at) for at, (text, found) in attempts]
+
+    async def _check_draft(self, first: Answer, draft: Draft) -> Detection | Unscored:
+        return await self._check(first.redrafted(draft, self._new_scoring()))
+
+    async def _check(self, answer: Answer) -> Detection | Unscored:
+        detection = await self._score(answer, answer.scoring)
+        if isinstance(detection, Unscored):
+            return detection
+        assert isinstance(self._history, list)
+        return answer.with_notes(await self._second_opinion.on(detection, self._history))
 
     async def _score(self, answer: Answer, scoring: Scoring) -> Detection | Unscored:
         try:
-            return await scoring.finish(answer.turn(answer.text))
+            return await scoring.finish(answer.turn())
         except PinoseError as error:
             return Unscored(error=detail_of(error))
 
@@ -142,5 +153,5 @@ class Chat:
             ruling = await asyncio.to_thread(
                 lane.gate.rule, detection, lane.answer.text, wants_json=True, broke_off=True
             )
-            entries.append(Entry(lane.answer.text, lane.answer.tool_messages, ruling))
+            entries.append(Entry(lane.answer.text, lane.answer.tool_messages, detection, ruling.action))
         await self._guard.record(self._prompt, entries)

@@ -61,6 +61,11 @@ class Draft:
     text: str
     prompt_tokens: int
     completion_tokens: int
+    is_cut: bool
+
+
+AskAgain = Callable[[list[Json]], Awaitable[Draft]]
+"""Has the answer's source answer the caller's messages and then these, with no tools."""
 
 
 @dataclass(frozen=True)
@@ -75,3 +80,4 @@ class Prompt:
     """Why the request could not be read, so that no answer to it can be scored."""
     draw_sample: Callable[[], Awaitable[Draft]] | None = None
     """Has the question answered afresh, if that can be done with no other effect."""
+    ask_again: AskAgain | None = None

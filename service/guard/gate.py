@@ -33,6 +33,8 @@ class Gate:
         self._is_stopped = False
         """A sentence must wait for the ruling, and so must all that follows it."""
         self._withheld_a_flag = False
+        self._unsent_verdicts: list[SentenceScore] = []
+        """Of sentences that a repair may yet replace."""
 
     def take(self, event: AnswerEvent) -> None:
         if event.opens:
@@ -60,8 +62,11 @@ class Gate:
         self._judged_until = sentence.end
         if self._policy.may_withhold and not self._is_stopped:
             self._send_joined(self._text_until(sentence.end))
-        if self._policy.stream_verdicts:
-            self._send(as_shown(sentence, self._shown_until))
+        verdict = as_shown(sentence, self._shown_until)
+        if self._policy.on_flag == "repair" and sentence.end > self._shown_until:
+            self._unsent_verdicts.append(verdict)
+        elif self._policy.stream_verdicts:
+            self._send(verdict)
 
     def rule(self, detection: Detection | Unscored, text: str, wants_json: bool, broke_off: bool) -> Ruling:
         """What is done with the answer, given its final verdict. This changes nothing, and reads all the text."""
@@ -85,6 +90,10 @@ class Gate:
         text_end = max((position + 1 for position, event in enumerate(passed) if event.text), default=0)
         self._send_joined(passed[:text_end])
         self._send(ruling)
+        if ruling.action == "repair" and isinstance(ruling.detection, Detection):
+            self._unsent_verdicts = [one for one in ruling.detection.sentences or [] if one.end > self._shown_until]
+        for verdict in self._unsent_verdicts if self._policy.stream_verdicts else []:
+            self._send(verdict)
         self._send_joined(passed[text_end:])
 
     @property

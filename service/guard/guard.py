@@ -23,11 +23,14 @@ class Guard:
         return Policy.of(self.settings)
 
     async def record(self, prompt: Prompt, entries: Sequence[Entry]) -> None:
-        """Counts a chat's answers, and keeps those that are flagged or unscored."""
+        """Counts a chat's answers, and keeps those that are flagged or unscored, and every repair."""
         for entry in entries:
-            self.metrics.actions.labels(entry.ruling.action).inc()
-            if isinstance(detection := entry.ruling.detection, Detection):
-                self.metrics.record_verdict(detection)
+            if entry.attempt:
+                self.metrics.repair_attempts.inc()
+                continue
+            self.metrics.actions.labels(entry.action).inc()
+            if isinstance(entry.detection, Detection):
+                self.metrics.record_verdict(entry.detection)
             else:
                 self.metrics.unscored.inc()
         if self.audit_log and (kept := [entry for entry in entries if entry.is_kept]):

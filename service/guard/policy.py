@@ -11,7 +11,8 @@ class Policy:
     """Each field means what the setting of its name does."""
 
     threshold: float | None
-    on_flag: Literal["report", "annotate", "block"]
+    on_flag: Literal["report", "annotate", "block", "repair"]
+    repair_attempts: int
     on_error: Literal["allow", "block"]
     block_message: str
     stream_verdicts: bool
@@ -23,7 +24,7 @@ class Policy:
 
     @property
     def withholds_flagged(self) -> bool:
-        return self.on_flag == "block"
+        return self.on_flag in ("block", "repair")
 
     @property
     def may_withhold(self) -> bool:

@@ -1,15 +1,15 @@
 """What is done with an answer, and what its caller is told of that."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
 
 from pydantic import BaseModel
 
 from pinose.core.result import Detection, ErrorDetail, SentenceScore
 from pinose.service.guard.events import Json
 
-Action = Literal["allow", "report", "annotate", "block"]
+Action = Literal["allow", "report", "annotate", "repair", "block"]
 """From the mildest to the strongest. `allow` is for any answer that is neither flagged nor withheld."""
 
 
@@ -28,13 +28,26 @@ class Ruling:
     detection: Detection | Unscored
     action: Action
     addition: str = ""
-    """The text that follows what the caller gets of the answer: a notice, or the block message."""
+    """The text that follows what the caller gets of the answer: a notice, the block message, or its repair."""
     shown: str = ""
     """Of an answer that is withheld, the start that had gone out by then."""
+    is_cut: bool = False
+    """Whether a repair stopped at the limit on tokens."""
+    spent: tuple[int, int] = (0, 0)
+    """The tokens of the prompts and of the answers of all attempts at a repair."""
 
     @property
     def withholds(self) -> bool:
-        return self.action == "block"
+        """Whether the caller gets `shown` and `addition` in the answer's place, and nothing else of it."""
+        return self.action in ("block", "repair")
+
+    @property
+    def finish_reason(self) -> str:
+        """How a withheld answer ends, in the words of a chat completion."""
+        return "content_filter" if self.action == "block" else "length" if self.is_cut else "stop"
+
+    def having_spent(self, prompt_tokens: int, completion_tokens: int) -> Self:
+        return replace(self, spent=(self.spent[0] + prompt_tokens, self.spent[1] + completion_tokens))
 
     @property
     def verdict(self) -> str:
@@ -44,7 +57,7 @@ class Ruling:
     @property
     def public_detection(self) -> Json:
         """The detection as JSON, with no word of what was withheld."""
-        if isinstance(self.detection, Unscored) or not self.withholds:
+        if isinstance(self.detection, Unscored) or self.action != "block":
             return self.detection.model_dump()
         sentences = [as_shown(sentence, len(self.shown)) for sentence in self.detection.sentences or []]
         hidden = {"response": self.shown, "reason": None, "sentences": sentences}

@@ -6,7 +6,7 @@ from pinose.service.errors import UpstreamFailed
 from pinose.service.guard.events import AnswerEvent, Json, Note, Prompt
 from pinose.service.guard.ruling import Ruling
 from pinose.service.http.admission import as_list, as_object
-from pinose.service.protocols.openai import is_json_format, is_text_part, notes_on, only, without
+from pinose.service.protocols.openai import is_json_format, is_text_part, notes_on, only, plain_call, usage_of, without
 
 PATH = "chat/completions"
 ENVELOPE_FIELDS = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
@@ -24,6 +24,11 @@ _CHOICE_FIELDS = ("message", "delta", "finish_reason", "logprobs", "content_filt
 
 def read_prompt(request: Json) -> Prompt:
     return Prompt(as_list(request.get("messages")), is_json_format(request.get("response_format")), notes_on(request))
+
+
+def new_call(request: Json, messages: list[Json]) -> Json:
+    """A body that has the chat answered again, with these messages after its own."""
+    return plain_call(request) | {"messages": [*as_list(request.get("messages")), *messages]}
 
 
 def choices_of(reply: Json) -> list[Json]:
@@ -65,7 +70,7 @@ def write_reply(reply: Json, rulings: Mapping[int, Ruling]) -> Json:
     """The reply with each choice's ruling carried out, and its `detection` added."""
     choices = [_write_choice(choice, position, rulings[position]) for position, choice in enumerate(choices_of(reply))]
     if any(ruling.withholds for ruling in rulings.values()):
-        reply = only(reply, *ENVELOPE_FIELDS, "usage")
+        reply = only(reply, *ENVELOPE_FIELDS) | usage_of(reply, rulings.values())
     return reply | {"choices": choices}
 
 
@@ -73,7 +78,7 @@ def _write_choice(choice: Json, position: int, ruling: Ruling) -> Json:
     if ruling.withholds:
         # Made anew, because the text may also be in log-probabilities, reasoning, tool calls or a vendor's field.
         message = {"role": "assistant", "content": ruling.addition}
-        ending = {"logprobs": None, "finish_reason": "content_filter"}
+        ending = {"logprobs": None, "finish_reason": ruling.finish_reason}
         choice = {"index": choice.get("index", position), "message": message, **ending}
     elif ruling.addition:
         is_string = isinstance(choice["message"]["content"], str)

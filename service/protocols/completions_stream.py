@@ -12,7 +12,7 @@ from pinose.service.guard.ruling import Ruling
 from pinose.service.http.admission import as_list, as_object
 from pinose.service.protocols.completions import ENVELOPE_FIELDS, choices_of, read_choice
 from pinose.service.protocols.events import DONE, encode_event
-from pinose.service.protocols.openai import is_text_part, only, without
+from pinose.service.protocols.openai import is_text_part, only, usage_of, without
 
 _PLACE = (0, 0)
 """A choice has one message, and clients gather each of its fields on its own."""
@@ -101,10 +101,11 @@ class CompletionsStream:
     def write_ending(self, rulings: Mapping[int, Ruling]) -> Iterator[bytes]:
         last_fields, trailers = self._finish_fields, self._trailers
         if any(ruling.withholds for ruling in rulings.values()):
-            last_fields = only(last_fields, "usage")
-            trailers = [self._envelope | {"choices": [], "usage": one["usage"]} for one in trailers if one.get("usage")]
+            last_fields = usage_of(last_fields, rulings.values())
+            usages = filter(None, (usage_of(trailer, rulings.values()) for trailer in trailers))
+            trailers = [self._envelope | {"choices": []} | usage for usage in usages]
         for index, ruling in sorted(rulings.items()):
-            finish = {"index": index, "delta": {}, "finish_reason": "content_filter" if ruling.withholds else "stop"}
+            finish = {"index": index, "delta": {}, "finish_reason": ruling.finish_reason}
             if not ruling.withholds:
                 finish |= self._finishes.get(index, {})
             fields = last_fields if index == max(rulings) else {}  # Or a client would add the usage up twice.

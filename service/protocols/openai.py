@@ -1,9 +1,11 @@
 """What OpenAI's two ways to chat have in common."""
 
 import re
+from collections.abc import Collection
 
 from pinose.service.errors import UpstreamFailed, openai_error
 from pinose.service.guard.events import Json, Note
+from pinose.service.guard.ruling import Ruling
 from pinose.service.http.admission import as_object
 
 _LEFT_OUT_OF_A_NEW_CALL = {
@@ -52,6 +54,16 @@ def tokens_used(reply: Json) -> tuple[int, int]:
     counts = {name: count for name, count in as_object(reply.get("usage")).items() if isinstance(count, int)}
     prompt, answer = (max(0, *(counts.get(name, 0) for name in names)) for names in _USAGE_FIELDS)
     return prompt, answer
+
+
+def usage_of(reply: Json, rulings: Collection[Ruling]) -> Json:
+    """The reply's `usage` field, if it has one, with the tokens of any repairs added."""
+    if not (usage := as_object(reply.get("usage"))):
+        return {}
+    spent = [sum(counts) for counts in zip(*(ruling.spent for ruling in rulings), strict=True)]
+    added = {name: count for names, count in zip(_USAGE_FIELDS, spent, strict=True) for name in names}
+    added["total_tokens"] = sum(spent)
+    return {"usage": usage | {name: usage[name] + added[name] for name in added if isinstance(usage.get(name), int)}}
 
 
 def without_generated_text(reply: Json, status: int) -> Json:

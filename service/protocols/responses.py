@@ -8,7 +8,7 @@ from pinose.service.errors import UpstreamFailed
 from pinose.service.guard.events import AnswerEvent, Json, Note, Prompt
 from pinose.service.guard.ruling import Ruling
 from pinose.service.http.admission import as_list, as_object
-from pinose.service.protocols.openai import is_json_format, is_text_part, notes_on, only, plain_call
+from pinose.service.protocols.openai import is_json_format, is_text_part, notes_on, only, plain_call, usage_of
 
 PATH = "responses"
 MESSAGE_BREAK = "\n\n"
@@ -17,13 +17,15 @@ MESSAGE_BREAK = "\n\n"
 _OWN_ID = "msg_pinose"
 """How the id begins of a message that the upstream never wrote."""
 _ENVELOPE_FIELDS = (
-    *("id", "object", "created_at", "completed_at", "model", "usage", "service_tier"),
+    *("id", "object", "created_at", "completed_at", "model", "service_tier"),
     # These repeat the request.
     *("instructions", "metadata", "max_output_tokens", "parallel_tool_calls", "previous_response_id", "store"),
     *("temperature", "tool_choice", "tools", "top_p", "truncation", "user"),
 )
 _RESULTS = {"file_search_call": "results", "web_search_call": "results", "code_interpreter_call": "outputs"}
 """The field of a hosted tool's call that has what it found, if the request's `include` asked for that."""
+_INCOMPLETE = {"content_filter": "content_filter", "length": "max_output_tokens"}
+"""By a chat completion's finish reason."""
 _TOOL_ITEMS = ("_call", "_output", "_request", "_tools")
 
 
@@ -56,7 +58,7 @@ def _input_of(request: Json) -> list[Json]:
 
 
 def without_stand_ins(request: Json, block_message: str) -> Json | None:
-    """The request with no id on the messages of a blocked turn, or None if it has none.
+    """The request with no id on the messages of a withheld turn, or None if it has none.
 
     The upstream refuses an id that it never gave, and a message of its own without the reasoning that led to it.
     """
@@ -73,12 +75,11 @@ def without_stand_ins(request: Json, block_message: str) -> Json | None:
     return None if mended == items else request | {"input": mended}
 
 
-def new_call(request: Json) -> Json | None:
-    """A body that has the question answered again. None if that would add to the user's conversation."""
-    if request.get("conversation"):
-        return None
+def new_call(request: Json, messages: list[Json]) -> Json:
+    """A body that has the chat answered again, with these messages after its own."""
+    more = {"input": [*_input_of(request), *messages]} if messages else {}
     no_tools = {"tool_choice": "none"} if request.get("prompt") else {}  # A stored prompt can bring tools of its own.
-    return plain_call(request) | {"store": False} | no_tools
+    return plain_call(request) | {"store": False} | more | no_tools
 
 
 def text_parts(item: object) -> list[Json]:
@@ -152,23 +153,27 @@ def write_reply(response: Json, rulings: Mapping[int, Ruling], identity: Json | 
     """The response with the ruling carried out. If it is withheld, a message of this `identity` stands for it."""
     ruling = rulings[0]
     if ruling.withholds:
-        message = stand_in(identity or identity_for(as_list(response.get("output"))), ruling)
-        ending = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}, "error": None}
-        response = only(response, *_ENVELOPE_FIELDS) | ending | {"output": [message]}
+        message = stand_in(identity or identity_for(as_list(response.get("output")), ruling), ruling)
+        reason = _INCOMPLETE.get(ruling.finish_reason)
+        ending = {"status": message["status"], "incomplete_details": reason and {"reason": reason}, "error": None}
+        response = only(response, *_ENVELOPE_FIELDS) | usage_of(response, [ruling]) | ending | {"output": [message]}
     elif parts := [part for item in as_list(response.get("output")) for part in text_parts(item)]:
         parts[-1]["text"] += ruling.addition
     return response | {"detection": ruling.public_detection}
 
 
-def identity_for(items: list[Json]) -> Json:
+def identity_for(items: list[Json], ruling: Ruling) -> Json:
     """That of the upstream's last message, since a client may send only the id back in its next turn."""
-    ids = [item.get("id") for item in map(as_object, items) if item.get("type") == "message"]
-    return {"id": ids[-1] if ids and ids[-1] else f"{_OWN_ID}{uuid.uuid4().hex}"}
+    ids = {str(item.get("type")): item.get("id") for item in map(as_object, items)}
+    # The upstream would miss the reasoning, and only by its id can a repair be told when it comes back.
+    is_usable = ids.get("message") and not (ruling.action == "repair" and "reasoning" in ids)
+    return {"id": ids["message"] if is_usable else f"{_OWN_ID}{uuid.uuid4().hex}"}
 
 
 def stand_in(identity: Json, ruling: Ruling) -> Json:
+    status = "incomplete" if ruling.finish_reason in _INCOMPLETE else "completed"
     content = [text_part(ruling.shown + ruling.addition)]
-    return identity | {"type": "message", "role": "assistant", "status": "incomplete", "content": content}
+    return identity | {"type": "message", "role": "assistant", "status": status, "content": content}
 
 
 def text_part(text: str) -> Json:

@@ -95,14 +95,17 @@ class ResponsesStream:
     def write(self, index: int, output: Output) -> Iterator[bytes]:
         if isinstance(output, Ruling) and output.withholds:
             items = as_list(self._response.get("output")) or list(self._items.values())
-            yield from self._writer.stand_in(output, responses.identity_for(items))
+            yield from self._writer.begin_stand_in(output, responses.identity_for(items, output))
         else:
             yield from self._writer.write(output)
 
     def write_ending(self, rulings: Mapping[int, Ruling]) -> Iterator[bytes]:
-        # A withheld response says that it is incomplete, but openai's client wants this event before it gives it out.
-        ending = {"type": "response.completed"} if rulings[0].withholds else as_object(self._ending)
-        response = responses.write_reply(self._response, rulings, self._writer.stand_in_identity)
+        ending, identity = as_object(self._ending), None
+        if rulings[0].withholds:
+            # A blocked response is incomplete, but openai's client gives a response out only after this event.
+            ending, identity = {"type": "response.completed"}, self._writer.open_identity
+            yield from self._writer.end_stand_in(rulings[0])
+        response = responses.write_reply(self._response, rulings, identity)
         yield self._writer.encode(ending | {"response": response})
 
     def write_error(self, error: PinoseError, ruling: Ruling) -> Iterator[bytes]:

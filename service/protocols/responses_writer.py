@@ -20,7 +20,6 @@ class EventWriter:
     """Text goes only into a part that has been announced once, and is still open."""
 
     def __init__(self, items: dict[int, Json]) -> None:
-        self.stand_in_identity: Json | None = None
         self._items = items
         self._sequence_numbers = count()
         self._announced: set[tuple[str, Place]] = set()
@@ -43,15 +42,21 @@ class EventWriter:
                 self._verdicts.append(output)
         yield from self._write_verdicts()
 
-    def stand_in(self, ruling: Ruling, identity: Json) -> Iterator[bytes]:
-        """Ends a withheld answer, in the message that has begun or else in one of this identity."""
+    @property
+    def open_identity(self) -> Json:
+        assert self._open
+        return self._items[self._open[0]]
+
+    def begin_stand_in(self, ruling: Ruling, identity: Json) -> Iterator[bytes]:
+        """Writes what stands for a withheld answer, in the message that has begun or else in one of this identity."""
         if self._open is None:
             self._items[0] = identity
-        place = self._open or (0, 0)
-        yield from self._write_text(place, ruling.addition)
+        yield from self._write_text(self._open or (0, 0), ruling.addition)
         yield from self._write_verdicts()
-        self.stand_in_identity = self._items[place[0]]
-        message = responses.stand_in(self.stand_in_identity, ruling)
+
+    def end_stand_in(self, ruling: Ruling) -> Iterator[bytes]:
+        assert self._open
+        place, message = self._open, responses.stand_in(self.open_identity, ruling)
         (part,) = message["content"]
         yield self.encode({"type": TEXT_DONE, **self._fields(place), "text": part["text"], "logprobs": []})
         yield self.encode({"type": PART_DONE, **self._fields(place), "part": part})

@@ -98,8 +98,8 @@ def proxy(_shared_proxy, monkeypatch):
 
     def configure(respond=None, **settings):
         _shared_proxy.upstream.respond = respond
-        if settings.get("on_flag") == "block":
-            settings.setdefault("on_error", Settings(on_flag="block").on_error)
+        if settings.get("on_flag") in ("block", "repair"):
+            settings.setdefault("on_error", Settings(on_flag=settings["on_flag"]).on_error)
         for name, value in settings.items():
             monkeypatch.setattr(_shared_proxy.scheduler.settings, name, value)
         return _shared_proxy

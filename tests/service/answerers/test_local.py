@@ -61,6 +61,16 @@ def test_the_local_models_answers_are_guarded_like_an_upstreams(chat, http, monk
         assert text.startswith(f"{answer}\n\nNote:")
 
 
+def test_the_local_model_is_asked_again_for_a_repair(chat, http, monkeypatch):
+    plain = chat.chat.completions.create(**ASKED)
+    for name, value in {"on_flag": "repair", "threshold": 1.0}.items():
+        monkeypatch.setattr(http.scheduler.settings, name, value)
+    reply = chat.chat.completions.create(**ASKED)
+    assert metric(http, "repair_attempts_total") == 1
+    assert reply.usage.prompt_tokens > 2 * plain.usage.prompt_tokens
+    assert reply.choices[0].message.content != plain.choices[0].message.content
+
+
 def test_sampling_settings_are_honoured(chat):
     def said(**settings):
         stream = chat.chat.completions.create(**ASKED, **settings, stream=True)

@@ -15,9 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinose.core.result import Detection, SentenceScore, Timing
-from pinose.service.errors import Overloaded
+from pinose.service.errors import Overloaded, UpstreamFailed
 from pinose.service.guard.chat import Chat
-from pinose.service.guard.events import Prompt
+from pinose.service.guard.events import Draft, Prompt
 from pinose.service.guard.guard import Guard
 from pinose.service.logs import request_fields
 from pinose.service.protocols.completions_stream import CompletionsStream
@@ -31,6 +31,7 @@ GUARD = Guard(Scheduler(Settings()))
 SENTENCE = re.compile(r"(True|False|Thought)\d+ is\.")
 """Its first word is its verdict, and is found nowhere else."""
 STOP = "[withheld]"
+MENDED = "True99 is."
 FAULTS = {"garbled": "{", "error": json.dumps({"error": {"message": "It broke."}}), "hang up": "hang up"}
 
 
@@ -113,7 +114,8 @@ def cases(draw):
         steps.insert(draw(st.integers(0, len(steps) - 1)), step)
     policy = replace(
         GUARD.policy,
-        on_flag=draw(st.sampled_from(["report", "annotate", "block", "block"])),
+        on_flag=draw(st.sampled_from(["report", "annotate", "block", "repair"])),
+        repair_attempts=draw(st.integers(1, 2)),
         on_error=draw(st.sampled_from(["allow", "block"])),
         stream_verdicts=draw(st.booleans()),
         block_message=STOP,
@@ -123,6 +125,8 @@ def cases(draw):
         steps=steps,
         policy=policy,
         fault=fault,
+        drafts=draw(st.lists(st.sampled_from([MENDED, MENDED, "False98 is.", "", None]), min_size=2, max_size=2)),
+        asked=[],
         scoring_fails=draw(st.sampled_from([False, False, False, True])),
         text="".join(piece for item in items if isinstance(item, list) for piece in item),
         asides=[item for item in items if isinstance(item, str)],
@@ -139,8 +143,14 @@ async def guarded(case, scoring):
             else:
                 yield step
 
+    async def ask_again(messages):
+        case.asked.append(messages)
+        if (draft := case.drafts[len(case.asked) - 1]) is None:
+            raise UpstreamFailed("It broke.")
+        return Draft(draft, 1, 1, is_cut=False)
+
     request_fields.set({})
-    with Chat(GUARD, case.policy, Prompt(QUESTION), scoring) as chat:
+    with Chat(GUARD, case.policy, Prompt(QUESTION, ask_again=ask_again), scoring) as chat:
         return b"".join([data async for data in GuardedStream(chat, case.protocol({})).run(source())]).decode()
 
 
@@ -163,14 +173,14 @@ def read(case, wire):
     return text, (final or events[-1])["detection"]
 
 
-@settings(max_examples=300)
+@settings(max_examples=400)
 @given(cases())
 def test_flagged_text_never_leaves_order_is_kept_and_what_was_not_checked_is_never_fine(case):
     scoring, policy = ScriptedScoring(case.scoring_fails), case.policy
     with patch("pinose.service.guard.chat.RelayedScoring", lambda *_: ScriptedScoring()):
         wire = asyncio.run(guarded(case, scoring))
     text, detection = read(case, wire)
-    shown = text.removesuffix(STOP).partition("\n\nNote:")[0].removesuffix("\n\n")
+    shown = text.removesuffix(STOP).partition("\n\nNote:")[0].removesuffix("\n\n").removesuffix(MENDED)
     was_checked = not (case.fault or case.scoring_fails)
     broke_off = case.fault in ("error", "hang up")
     flagged = [sentence.text.split()[0] for sentence in scoring.judged if sentence.flagged]
@@ -178,17 +188,27 @@ def test_flagged_text_never_leaves_order_is_kept_and_what_was_not_checked_is_nev
 
     assert case.text.startswith(shown)
     assert (detection is not None and detection["status"] == "scored") == was_checked
-    if policy.on_flag == "block":
-        assert not any(word in wire for word in flagged)
+    withholds_flagged = policy.on_flag in ("block", "repair")
+    if withholds_flagged:
+        assert not any(word in wire for word in [*flagged, "False98"])
 
-    must_withhold = (flagged and policy.on_flag == "block") or (not was_checked and policy.on_error == "block")
+    tried = case.drafts[: policy.repair_attempts] if policy.on_flag == "repair" and was_checked and flagged else []
+    tried = tried if tried[:1] == ["False98 is."] else tried[:1]
+    is_repaired = MENDED in tried
+    assert (len(case.asked), text.endswith(MENDED)) == (len(tried), is_repaired)
+    if is_repaired:
+        assert (detection["response"], detection["flagged"]) == (text, False)
+        streamed = re.findall(r'"sentence": {"start": (\d+)', wire)
+        assert streamed == [str(one["start"]) for one in detection["sentences"] if policy.stream_verdicts]
+
+    must_withhold = (flagged and withholds_flagged) or (not was_checked and policy.on_error == "block")
     if must_withhold or (broke_off and policy.may_withhold):
         assert "Aside" not in wire
-        assert text.endswith(STOP) != broke_off
+        assert text.endswith(STOP) != (broke_off or is_repaired)
         judged_until = max((sentence.end for sentence in scoring.judged), default=0)
-        assert len(shown) <= judged_until
-        if policy.on_flag == "block":
-            assert {found[0] for found in SENTENCE.finditer(wire)} <= passed
+        assert len(shown.rstrip()) <= judged_until
+        if withholds_flagged:
+            assert {found[0] for found in SENTENCE.finditer(wire)} <= passed | {MENDED}
             assert "Thought" not in wire
     elif not broke_off:
         assert shown == case.text

@@ -25,36 +25,47 @@ from tests.service.upstreams import (
 )
 
 ANSWER, NEXT_ANSWER = "Oslo is in Peru.", "It snows."
+MENDED = "```python\nprint(1)\n```"
+"""Code passes at any threshold."""
 OUTPUTS = {
     "a message": [message_item(ANSWER)],
     "reasoning and a message": [reasoning_item("Think."), message_item(ANSWER)],
     "a message and a tool call": [message_item(ANSWER), call_item()],
     "only a tool call": [call_item()],
 }
-CASES = [("annotate", "a message"), ("annotate", "reasoning and a message"), *(("block", name) for name in OUTPUTS)]
+CASES = [
+    *(("annotate", name) for name in ("a message", "reasoning and a message")),
+    *(("block", name) for name in OUTPUTS),
+    *(("repair", name) for name in OUTPUTS if name != "only a tool call"),
+]
 
 
 @pytest.fixture(params=CASES, ids=" on ".join)
 def guarded(request, proxy):
-    """A server that flags every answer; and a check of the two texts that a client got."""
+    """A server that flags each turn's first answer, and a check of the two texts that a client got."""
     on_flag, output = request.param[0], OUTPUTS[request.param[1]]
 
     def respond(handler, body):
         """Like OpenAI's, this upstream refuses an id that it never gave, and a message without its reasoning."""
         asked = json.loads(body)
         is_first = len(asked.get("input") or asked["messages"]) == 1
+        later_answer = MENDED if b"Sentence:" in body else NEXT_ANSWER
         if "messages" in asked:
-            return chatting(ANSWER if is_first else NEXT_ANSWER)(handler, body)
+            return chatting(ANSWER if is_first else later_answer)(handler, body)
         ids = {item["id"] for item in asked["input"] if "id" in item}
         is_whole = any(item.get("id") == "msg_1" and "content" in item for item in asked["input"])
         if ids - {item["id"] for item in output} or (is_whole and output[0]["id"] not in ids):
             return replying({"error": {"message": f"Not found: {ids}"}}, 404)(handler, body)
-        return responding(*output if is_first else [message_item(NEXT_ANSWER, "msg_2")])(handler, body)
+        return responding(*output if is_first else [message_item(later_answer, "msg_2")])(handler, body)
 
     def check(first, second):
-        assert first == BLOCK_MESSAGE if on_flag == "block" else first.startswith(f"{ANSWER}\n\nNote:")
-        assert second == BLOCK_MESSAGE if on_flag == "block" else second.startswith(NEXT_ANSWER)
-        assert len(server.upstream.requests) == 2
+        if on_flag == "annotate":
+            assert [text.partition("\n\nNote:")[:2] for text in (first, second)] == [
+                (answer, "\n\nNote:") for answer in (ANSWER, NEXT_ANSWER)
+            ]
+        else:
+            assert first == second == (MENDED if on_flag == "repair" else BLOCK_MESSAGE)
+        assert len(server.upstream.requests) == (4 if on_flag == "repair" else 2)
 
     # A tool call has nothing to flag, so it is blocked only when the chat cannot be scored.
     limit = {"max_context_characters": 1} if request.param[1] == "only a tool call" else {}

@@ -41,7 +41,11 @@ def test_each_action_has_its_reply(proxy, mixed):
         return ask(proxy(on_flag=on_flag, threshold=mixed.threshold), on_flag, answer).json()
 
     assert reply("report", mixed.text) == reply("block", mixed.passed) == {"action": "NONE"}
-    assert reply("block", mixed.text) == {"action": "BLOCKED", "blocked_reason": BLOCK_MESSAGE}
+    assert (
+        reply("block", mixed.text)
+        == reply("repair", mixed.text)
+        == {"action": "BLOCKED", "blocked_reason": BLOCK_MESSAGE}
+    )
     annotated = reply("annotate", mixed.text)
     answer, notice = annotated["texts"][0].split("\n\n")
     assert (annotated["action"], answer, mixed.flagged in notice) == ("GUARDRAIL_INTERVENED", mixed.text, True)
