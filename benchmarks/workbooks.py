@@ -59,9 +59,7 @@ def _read_under_cap(path: Path) -> dict[str, object]:
             outcome = f"read {sum(1 for _ in table)} rows"
     except InputError as error:
         outcome = f"refused: {error}"
-    seconds = time.perf_counter() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return {"outcome": outcome, "seconds": round(seconds, 2), "peak MB": round(peak / 1e6)}
+    return {"outcome": outcome, "seconds": round(time.perf_counter() - began, 2)}
 
 
 def measure() -> dict[str, object]:

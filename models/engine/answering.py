@@ -12,6 +12,7 @@ from pinose.models.runtime.generation import Generation, Sampling
 
 ANSWER_TOKENS = 96
 CHAT_TOKENS = 512
+_CHOICE_A = re.compile(r"\bA[:.)]")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 
 
@@ -40,6 +41,14 @@ def _all_text(message: Message) -> str:
     """With the tools' results that it carries, which are otherwise the text of a tool's message only."""
     results = "\n".join(result.text for result in message.tool_results)
     return "\n".join(filter(None, dict.fromkeys([results, message.text])))
+
+
+def answer_in(text: str, request: DetectRequest) -> str:
+    """A question's answer loses the "A:" that a model may begin with, unless the question has a choice A."""
+    if request.messages:
+        return text
+    labels = "Answer" if _CHOICE_A.search(request.question or "") else "Answer|A"
+    return re.sub(rf"^\s*(?:{labels}):\s", "", text).strip()
 
 
 def start_generation(backbone: Backbone, request: DetectRequest, setting: Setting, limits: Limits) -> Generation:

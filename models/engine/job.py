@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pinose.core.request import DetectRequest
 from pinose.core.result import Timing
-from pinose.models.engine.answering import start_generation
+from pinose.models.engine.answering import answer_in, start_generation
 from pinose.models.engine.decide import decide, decide_sentence
 from pinose.models.engine.events import Done, Event, SentenceDone, Text
 from pinose.models.engine.judge import Judgement, judge
@@ -105,7 +105,7 @@ class Job:
         self.extend(piece)
         if generation.finish_reason:
             # It is scored from its text, so that sending it back gives the same score.
-            self._take_whole(generation.text if self._request.messages else generation.text.strip())
+            self._take_whole(answer_in(generation.text, self._request))
             self.timing.generate = milliseconds_since(self._added) - self.timing.queue
         return [Text(self.id, piece)] if piece or len(generation.tokens) == 1 else []
 

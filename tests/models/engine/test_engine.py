@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from benchmarks.random_weights import random_probe
 from pinose import ModelError, TooLongError
 from pinose.core.request import DetectRequest, Message
-from pinose.models.engine.answering import end_of_answer
+from pinose.models.engine.answering import answer_in, end_of_answer
 from pinose.models.engine.engine import MAX_PART_READ, Engine
 from pinose.models.engine.events import Done, Failed, SentenceDone, StepCounts, Text
 from pinose.models.engine.limits import COUNTED_AT_ONCE, Limits
@@ -332,3 +332,16 @@ def test_the_tokens_read_stay_within_a_multiple_of_those_sent_and_each_step_with
 )
 def test_an_answer_ends_at_a_blank_line_but_not_after_a_lead_in_or_within_a_list(text, kept):
     assert text[: end_of_answer(text)] == kept
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "kept"),
+    [
+        ("Where is Lyon?", " A: In France.\n", "In France."),
+        ("Where is Lyon?", "Answer: In France.", "In France."),
+        ("What is Lyon?", "A city.", "A city."),
+        ("Where is Lyon? A) France B) Peru", "A: France", "A: France"),
+    ],
+)
+def test_a_generated_answer_loses_a_stray_label(question, text, kept):
+    assert answer_in(text, DetectRequest(question=question)) == kept
