@@ -67,7 +67,7 @@ def _start_of(text: str) -> tuple[str, bool]:
 
 def _start_of_reply(reply: str) -> tuple[str, bool]:
     """The same for an assistant's turn, without its reasoning or markup."""
-    visible = without_reasoning(reply, find_reasoning(reply))[0].strip()
+    visible = without_reasoning(reply, find_reasoning(reply)).text.strip()
     sentences = split_reply(visible[: 4 * EARLIER_CHARACTERS])
     lines = (sentence.text + (" " if sentence.text.endswith(".") else "\n") for sentence in sentences if sentence.text)
     start, is_whole = _start_of("".join(lines).strip())

@@ -7,7 +7,7 @@ import re
 
 from pinose.models.text import grammar
 from pinose.models.text.reply.boundaries import sentence_starts
-from pinose.models.text.reply.reasoning import Span
+from pinose.models.text.reply.placed import Span
 from pinose.models.text.words import word_set
 
 LONGEST_PERSONA = 1500

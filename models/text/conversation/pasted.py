@@ -3,7 +3,7 @@
 import re
 
 from pinose.models.text.conversation.instructions import asks, prompt_sentences, trimmed
-from pinose.models.text.reply.reasoning import Span
+from pinose.models.text.reply.placed import Span
 
 REQUEST_CHARACTERS = 400
 """What is asked is looked for this far from either end of the turn."""

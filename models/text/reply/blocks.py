@@ -12,13 +12,15 @@ from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
+from pinose.models.text.reply.placed import Placed, join
+
 Kind = Literal["paragraph", "heading", "table", "fence", "code_tag", "markup"]
 
 DEEPEST_LEVEL = 14
 """Lists and quotes inside this many tokens are read as paragraphs. markdown-it would drop them at 20."""
 
 _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)])[ \t]+\S")
-_BULLET = re.compile(r"^([ \t]*)[•◦▪▫‣●○■□\u2043\u2013](?=[ \t])", re.MULTILINE)
+_BULLET = re.compile(r"^[ \t]*([•◦▪▫‣●○■□\u2043\u2013])(?=[ \t])", re.MULTILINE)
 _NOTE = re.compile(r"\[\^[^\]\s]{1,40}\]:|\[\d{1,3}\]:? +\S")
 _BARE_MARKUP = re.compile(r"={3,}|\[[^\]^]{1,40}\]: *<?(?:https?:|www\.|[/#])\S*")
 _UNDERLINED = re.compile(r"[^.!?\n]*\n[ \t]*(?:={3,}|-{3,})[ \t]*(?:\n|$)")
@@ -29,25 +31,26 @@ class Block:
     kind: Kind
     """`code_tag` is <pre>, <script> or <style>. `markup` is a rule, or a link's definition."""
     start: int
-    source: str
-    """The text from `start`, with spaces in place of the marks of the quotes that it is in."""
+    source: Placed
+    """The text from `start`, without the marks of the quotes that it is in."""
     depth: int = 0
     """How many lists it is in."""
     opens_item: bool = False
 
 
-def find_blocks(text: str) -> list[Block]:
+def find_blocks(text: Placed) -> list[Block]:
     """The blocks in order. `text` ends its lines with `\\n` alone."""
     tokens: list[Token] = []
-    _PARSER.block.parse(_BULLET.sub(r"\1-", text), _PARSER, {}, tokens)
+    text = text.replace({bullet.span(1): "-" for bullet in _BULLET.finditer(text.text)})
+    _PARSER.block.parse(text.text, _PARSER, {}, tokens)
     blocks = []
     depth, opens_item = 0, False
     for token in tokens:
         if token.type in ("list_item_open", "list_item_close"):
             depth += token.nesting
             opens_item = token.nesting > 0
-        elif token.meta.get("source"):
-            blocks.append(Block(**token.meta, depth=depth, opens_item=opens_item))
+        elif token.meta and (source := join(text[line] for line in token.meta["lines"]).strip()).text:
+            blocks.append(Block(token.meta["kind"], token.meta["lines"][0].start, source, depth, opens_item))
             opens_item = False
     return blocks
 
@@ -63,9 +66,9 @@ def _text_of(state: StateBlock, line: int) -> str:
 def _take(state: StateBlock, kind: Kind, first: int, after: int, silent: bool) -> bool:
     """Makes a block of these lines, unless the parser only asked whether one begins here."""
     if not silent:
-        lines = [_text_of(state, first)]
-        lines += (_text_of(state, n).rjust(state.eMarks[n] - state.eMarks[n - 1] - 1) for n in range(first + 1, after))
-        state.push(kind, "", 0).meta.update(kind=kind, start=_start_of(state, first), source="\n".join(lines).rstrip())
+        starts = [_start_of(state, first), *state.bMarks[first + 1 : after]]
+        lines = [slice(start, end + 1) for start, end in zip(starts, state.eMarks[first:after], strict=True)]
+        state.push(kind, "", 0).meta.update(kind=kind, lines=lines)
         state.line = after
     return True
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import sentencex
 
 from pinose.models.text.grammar import DETERMINERS, PREPOSITIONS, dangles, ends_sentence, has_verb, words_of
-from pinose.models.text.reply.glyphs import ASIDE
+from pinose.models.text.reply.placed import ASIDE
 from pinose.models.text.words import word_set
 
 WINDOW = 4000

@@ -1,12 +1,12 @@
 """Reading a reply while it is written, at a total cost in step with its length."""
 
 import re
-from copy import deepcopy
 
 from pinose.models.text.reply.blocks import find_blocks
 from pinose.models.text.reply.lead_ins import LeadIns
 from pinose.models.text.reply.reasoning import REASONING_TAG, find_reasoning, without_reasoning
-from pinose.models.text.reply.sentences import Sentence, closed_sentences, split_reply
+from pinose.models.text.reply.sentences import Sentence, sentence_of, with_reasoning
+from pinose.models.text.reply.streaming import closed_pieces
 
 SHORT_TAIL = 1000
 GROWTH = 1 / 16
@@ -24,49 +24,44 @@ class GrowingReply:
     def __init__(self) -> None:
         self.closed: list[Sentence] = []
         """The first sentences of what `split_reply` will give for the whole reply."""
-        self._head: list[str] = []
-        self._tail = ""
-        self._tail_start = self._head_sentences = self._wait = 0
+        self._text = ""
+        self._tail_start = self._closed_to = self._wait = 0
         self._lead_ins = LeadIns()
 
     def extend(self, text: str) -> int:
         """Adds text, and returns how many of `closed` are as they were: all, but for a late `</think>`."""
-        self._tail += text
+        self._text += text
         self._wait -= len(text)
+        before, kept = self.closed, len(self.closed)
         if self._wait > 0 or not any(map(str.isspace, text)):
-            return len(self.closed)
-        if self._head and REASONING_TAG.search(self._tail):
-            self._rewind()  # What the tag means depends on all that came before it.
-            if self._wait > 0:
-                return len(self.closed)
-        return self._read_tail()
-
-    def _rewind(self) -> None:
-        self._wait = int((self._tail_start - SHORT_TAIL) * GROWTH)
-        self._head, self._tail = [], "".join([*self._head, self._tail])
-        self._tail_start = self._head_sentences = 0
-        self._lead_ins = LeadIns()
-
-    def _read_tail(self) -> int:
-        sentences = closed_sentences(self._tail, deepcopy(self._lead_ins), self._tail_start)
-        visible, offsets = without_reasoning(self._tail, find_reasoning(self._tail))
-        self._wait = int((len(visible) - SHORT_TAIL) * GROWTH + len(self._tail) * REASONING_GROWTH)
-        kept = self._head_sentences
-        for sentence in sentences:
-            if self.closed[kept : kept + 1] != [sentence]:
-                self.closed[kept:] = sentences[kept - self._head_sentences :]
-                self._shorten_tail(visible, offsets)
-                return kept
-            kept += 1
-        return len(self.closed)
-
-    def _shorten_tail(self, visible: str, offsets: list[int]) -> None:
-        lines = (visible.rfind("\n", 0, block.start) + 1 for block in find_blocks(visible))
-        starts = (offsets[line] for line in lines if _FRESH_START.match(visible, line))
-        length = max((start for start in starts if self._tail_start + start <= self.closed[-1].start), default=0)
-        if length:
-            head, self._tail = self._tail[:length], self._tail[length:]
-            self._head.append(head)
-            self._head_sentences += len(split_reply(head, self._lead_ins))
-            self._tail_start += length
+            return kept
+        tag = REASONING_TAG.search(self._text, self._closed_to)
+        if tag and tag["closes"]:  # What it means depends on all that came before it.
+            self.closed, self._tail_start, self._closed_to, self._lead_ins = [], 0, 0, LeadIns()
+            self._read_tail()
+            return next((n for n in range(kept) if self.closed[n : n + 1] != [before[n]]), kept)
+        tail_start = self._tail_start
+        self._read_tail()
+        if self._tail_start > tail_start:
             self._wait = 0
+        return kept
+
+    def _read_tail(self) -> None:
+        tail = self._text[self._tail_start :].removesuffix("\r")  # Half of a line ending.
+        spans = find_reasoning(tail)
+        visible = without_reasoning(tail, spans, self._tail_start)
+        self._wait = int((len(visible.text) - SHORT_TAIL) * GROWTH + len(tail) * REASONING_GROWTH)
+        new = [
+            sentence_of(piece, self._lead_ins) for piece in closed_pieces(visible) if piece.span[0] >= self._closed_to
+        ]
+        if not new:
+            return
+        reasoning = [(self._tail_start + start, self._tail_start + end) for start, end in spans]
+        self.closed += with_reasoning(new, [span for span in reasoning if self._closed_to <= span[0] < new[-1].end])
+        self._closed_to = new[-1].end
+        for block in find_blocks(visible):
+            line = visible.text.rfind("\n", 0, block.start) + 1
+            start = visible.places[line][0]
+            is_after_reasoning = not reasoning or reasoning[-1][1] <= start
+            if start <= new[-1].start and is_after_reasoning and _FRESH_START.match(visible.text, line):
+                self._tail_start = start

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from pinose.models.text.grammar import dangles
 from pinose.models.text.reply.boundaries import EMOJI, line_breaks, sentence_starts
-from pinose.models.text.reply.glyphs import HARD_BREAK, Glyph, masked, spaced, text_of
 from pinose.models.text.reply.inline import render
+from pinose.models.text.reply.placed import HARD_BREAK, Placed, Span
 
 Form = Literal["prose", "heading", "bold", "header", "row", "json", "code"]
 
@@ -17,15 +16,15 @@ RECORDS = ("header", "row", "json")
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+\1:?|<(b|strong)>[^<]+</\2>:?")
 _HEADING_TAG = re.compile(r"<(?:h[1-6]|summary|caption|dt)\b", re.IGNORECASE)
 _DRESSING = re.compile(rf"^[ \u27a1{EMOJI}]+")
+_SPACES = re.compile(r"\s*")
+_NOTHING = Placed()
 
 
 class Piece(NamedTuple):
     """A sentence, a record or a block of code. Bare markup is a piece with no text."""
 
-    start: int
-    end: int
-    glyphs: list[Glyph]
-    text: str
+    span: Span
+    shown: Placed
     form: Form
     """`bold` is a line that is bold from end to end. A `header` is a table's."""
     opens_line: bool = True
@@ -33,56 +32,58 @@ class Piece(NamedTuple):
     """How many lists it is in."""
     opens_item: bool = False
 
-
-def make_piece(source: str, start: int, glyphs: list[Glyph], form: Form) -> Piece:
-    """The piece that shows these glyphs, and was written as `source` at `start`."""
-    shown = spaced(glyphs) if form in RECORDS else _without_edge_emoji(spaced(glyphs))
-    return Piece(start + len(source) - len(source.lstrip()), start + len(source.rstrip()), shown, text_of(shown), form)
+    @property
+    def text(self) -> str:
+        return self.shown.text
 
 
-def read_prose(source: str, offset: int, is_heading: bool = False) -> Iterator[Piece]:
-    """The sentences of a block that was written at `offset`."""
-    tag = ""
-    for line, line_start, line_end, ending in _lines(source, offset):
-        is_bold = _BOLD_LINE.fullmatch(source[line_start - offset : line_end - offset].strip())
+def make_piece(source: Placed, form: Form, shown: Placed = _NOTHING) -> Piece:
+    shown = shown.spaced()
+    return Piece(source.strip().span, shown if form in RECORDS else _without_edge_emoji(shown), form)
+
+
+def read_prose(source: Placed, is_heading: bool = False) -> Iterator[Piece]:
+    """A block's sentences. What is shown is cut into lines and then sentences, and its source at the same places."""
+    shown = render(source)
+    breaks = _breaks(source, shown)
+    tags = ["", *(source.text[start:end] for start, end in breaks.values())]
+    for line, written, tag in zip(shown.around(breaks), source.around(breaks.values()), tags, strict=True):
+        is_bold = _BOLD_LINE.fullmatch(written.text.strip())
         form: Form = "heading" if is_heading or _HEADING_TAG.match(tag) else "bold" if is_bold else "prose"
-        cuts = _cuts(masked(line))
-        edges = [line_start, *(line[cut - 1].end for cut in cuts), line_end]
-        for (first, last), (start, end) in zip(pairwise([0, *cuts, len(line)]), pairwise(edges), strict=True):
-            if (written := source[start - offset : end - offset]).strip():
-                yield make_piece(written, start, line[first:last], form)._replace(opens_line=first == 0)
-        tag = ending
+        cuts = _cuts(line.masked)
+        written_cuts = [written.index_of(line.places[cut - 1][1]) for cut in cuts]
+        sentences = zip(_cut(line, cuts), _cut(written, written_cuts), strict=True)
+        for number, (sentence, its_source) in enumerate(sentences):
+            if its_source.text.strip():
+                yield make_piece(its_source, form, sentence)._replace(opens_line=number == 0)
 
 
-def _lines(source: str, offset: int) -> Iterator[tuple[list[Glyph], int, int, str]]:
-    """The runs of glyphs between line endings that do not just wrap, each with its span and what ends it."""
-    glyphs = render(source, offset)
-    shown = masked(glyphs)
-    breaks = set(line_breaks(shown.replace(HARD_BREAK, "\n")))
-    lines = re.finditer(r"^(.+)\n(?! *[a-z])", source, re.MULTILINE)
-    bold_ends = {offset + line.end(1) for line in lines if _BOLD_LINE.fullmatch(line[1].strip())}
-    first, start = 0, offset
-    for index, glyph in enumerate(glyphs):
-        if index in breaks or shown[index] == HARD_BREAK or (shown[index] == "\n" and glyph.start in bold_ends):
-            yield glyphs[first:index], start, glyph.start, source[glyph.start - offset : glyph.end - offset]
-            first, start = index + 1, glyph.end
-    yield glyphs[first:], start, offset + len(source), ""
+def _breaks(source: Placed, shown: Placed) -> dict[Span, Span]:
+    """The line endings that do not just wrap: where each is shown, and where it is in the source."""
+    unwrapped = set(line_breaks(shown.masked.replace(HARD_BREAK, "\n")))
+    lines = re.finditer(r"^(.+)\n(?! *[a-z])", source.text, re.MULTILINE)
+    bold_ends = {line.end(1) for line in lines if _BOLD_LINE.fullmatch(line[1].strip())}
+    breaks = {}
+    for ending in re.finditer(f"[\n{HARD_BREAK}]", shown.masked):
+        start, end = map(source.index_of, shown.places[ending.start()])
+        if ending[0] == HARD_BREAK or ending.start() in unwrapped or start in bold_ends:
+            breaks[ending.span()] = start, end
+    return breaks
 
 
 def _cuts(line: str) -> list[int]:
     """Where its later sentences begin, each after the white space that follows the one before."""
-    cuts = [0]
-    for cut in sentence_starts(line):
-        while cuts[-1] < cut < len(line) and line[cut].isspace():
-            cut += 1
-        if cuts[-1] < cut < len(line):
-            cuts.append(cut)
-    return cuts[1:]
+    cuts = {spaces.end() for start in sentence_starts(line) if start and (spaces := _SPACES.match(line, start))}
+    return sorted(cuts - {len(line)})
 
 
-def _without_edge_emoji(sentence: list[Glyph]) -> list[Glyph]:
+def _cut(text: Placed, cuts: list[int]) -> list[Placed]:
+    return text.around((cut, cut) for cut in cuts)
+
+
+def _without_edge_emoji(sentence: Placed) -> Placed:
     """The sentence without the pictures that dress its ends."""
-    text = text_of(sentence)
+    text = sentence.text
     start, end = len(text) - len(_DRESSING.sub("", text)), len(_DRESSING.sub("", text[::-1]))
     bare = text[start:end]
     # In "The symbol for Mars is ♂", the picture is the answer.

@@ -3,12 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
 
-from pinose.models.text.reply.glyphs import Glyph, copied, spaced, standing_for, text_of
 from pinose.models.text.reply.inline import render
-
-Cells = list[list[Glyph]]
+from pinose.models.text.reply.placed import Placed, join
 
 NAME_CHARACTERS = 80
 """A column's name is repeated on every row, so it is cut to this."""
@@ -16,27 +13,25 @@ NAME_CHARACTERS = 80
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _HTML_CELL_BORDER = re.compile(r"<t[dh]\b[^<>]*>", re.IGNORECASE)
 _JSON_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)"?(?P<is_key>(?=\s*:))?|[{}\[\],:]|[^{}\[\],:"]+', re.DOTALL)
-_JSON_CHARACTER = re.compile(r'(?P<escapes>(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt])|.', re.DOTALL)
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
+_UNDERSCORE = re.compile("_")
 
 
-def cells_of(row: str, start: int, is_html: bool = False) -> Cells:
-    """What each cell shows, of a table's row that was written at `start`."""
-    borders = [border.span() for border in (_HTML_CELL_BORDER if is_html else _CELL_BORDER).finditer(row)]
-    edges = [0, *(edge for border in borders for edge in border), len(row)]
-    spans = zip(edges[::2], edges[1::2], strict=True)
-    cells = [spaced(render(row[first:last], start + first)) for first, last in spans]
-    return cells[1:] if is_html or row.startswith("|") else cells
+def cells_of(row: Placed, is_html: bool = False) -> list[Placed]:
+    """What each cell of a table's row shows."""
+    borders = (_HTML_CELL_BORDER if is_html else _CELL_BORDER).finditer(row.text)
+    cells = [render(cell).spaced() for cell in row.around(border.span() for border in borders)]
+    return cells[1:] if is_html or row.text.startswith("|") else cells
 
 
-def read_row(cells: Cells, header: Sequence[list[Glyph]] = ()) -> list[Glyph]:
+def read_row(cells: list[Placed], header: Sequence[Placed] = ()) -> Placed:
     """Each cell that is not empty, after its column's name."""
-    row: list[Glyph] = []
-    for cell, column in zip_longest(cells, header[: len(cells)], fillvalue=list[Glyph]()):
-        if cell:
-            name = text_of(column[:NAME_CHARACTERS]).rstrip(":")
-            row += standing_for("; " if row else "")
-            row += standing_for(name and f"{name}: ", cell[0].start, cell[-1].end) + cell
-    return row
+    named = []
+    for number, cell in enumerate(cells):
+        name = header[number].text[:NAME_CHARACTERS].rstrip(":") if number < len(header) else ""
+        if cell.text:
+            named.append(join([Placed.standing_for(name and f"{name}: ", cell.span), cell]))
+    return join(named, "; ")
 
 
 def is_json(text: str) -> bool:
@@ -47,32 +42,28 @@ def is_json(text: str) -> bool:
         return False
 
 
-def read_json(source: str, start: int) -> list[Glyph]:
-    """JSON that was written at `start`, put into words. It may be cut short, or malformed."""
-    glyphs: list[Glyph] = []
+def read_json(source: Placed) -> Placed:
+    """JSON put into words. It may be cut short, or malformed."""
+    parts: list[Placed | str] = []
     inside: list[str] = []
-    for token in _JSON_TOKEN.finditer(source):
+    for token in _JSON_TOKEN.finditer(source.text):
         mark = token[0]
         if token["string"] is not None:
-            string = _read_string(token["string"], start + token.start("string"))
-            is_key = token["is_key"] is not None
-            glyphs += (Glyph(" ", 0, 0) if is_key and glyph.character == "_" else glyph for glyph in string)
+            string = _unescaped(source.group(token, "string"))
+            parts.append(string if token["is_key"] is None else string.sub(_UNDERSCORE, " "))
         elif mark in ("{", "["):
-            glyphs += standing_for("(" if mark == "{" and inside else " " if glyphs and not inside else "")
+            parts.append(" " if not inside else "(" if mark == "{" else "")
             inside.append(mark)
         elif mark in ("}", "]"):
             del inside[-1:]
-            glyphs += standing_for(")" if mark == "}" and inside else "")
+            parts.append(")" if mark == "}" and inside else "")
         elif mark in (",", ":"):
-            glyphs += standing_for("; " if mark == "," and inside[-1:] == ["{"] else f"{mark} ")
+            parts.append("; " if mark == "," and inside[-1:] == ["{"] else f"{mark} ")
         else:
-            glyphs += copied(mark.strip(), start + token.end() - len(mark.lstrip()))
-    return glyphs
+            parts.append(source.group(token).strip())
+    return join(parts)
 
 
-def _read_string(string: str, start: int) -> list[Glyph]:
-    glyphs: list[Glyph] = []
-    for found in _JSON_CHARACTER.finditer(string):
-        shown = json.loads(f'"{found[0]}"') if found["escapes"] else found[0]
-        glyphs += standing_for(shown.encode(errors="replace").decode(), start + found.start(), start + found.end())
-    return glyphs
+def _unescaped(string: Placed) -> Placed:
+    escapes = {escape.span(): json.loads(f'"{escape[0]}"') for escape in _JSON_ESCAPES.finditer(string.text)}
+    return string.replace({span: text.encode(errors="replace").decode() for span, text in escapes.items()})

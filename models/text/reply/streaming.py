@@ -1,101 +1,85 @@
-"""How much of a reply that is still being written will be read the same way whatever follows."""
+"""Which pieces of a reply that is still being written will be read the same way whatever follows."""
 
 import re
 
 from pinose.models.text.grammar import ends_sentence
 from pinose.models.text.reply.blocks import find_blocks
+from pinose.models.text.reply.pieces import find_pieces
+from pinose.models.text.reply.placed import Placed
 from pinose.models.text.reply.prose import Piece
 from pinose.models.text.reply.records import is_json
 
-_OPENS_BLOCK = re.compile(r"[ \t>]*(?:[-*+•]|\d{1,3}[.)]|#{1,6})[ \t]")
-_ONLY_MARKS = re.compile(r"[-*+_=•#>\d.) \t]*")
+_LAST_WORD = re.compile(r"(?<!\S)\S++\Z")
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
+_UNDECIDED_LINE = re.compile(r"[\W\d_]*+$|[\W\d]*?(?:\[|```|~~~)|\*\*.*\*\*:? *$")
+"""So far it could be a list's mark, a rule, a note, a link's definition, a fence or a bold line."""
+_OPENS_JSON = re.compile(r"\s*(?:\{|\[(?!\d{1,3}\])\s*[\[{\"\d-])")
+_MAY_BE_ROW = re.compile(r"\||<tr\b", re.IGNORECASE)
 _PAIRED = re.compile(
-    r"`+|[\[\]()【】\"\u201c\u201d«»]|<!--|-->|<(?=/?[A-Za-z][^<>]{0,500}$)|~~"
-    r"|(?<![\w*])(?:\*{1,3}|_{1,3}|['\u2018])(?=[^\s*])|(?<=[^\s*])(?:\*{1,3}|_{1,3}|['\u2019])(?![\w*])"
+    r"(?P<opens>`+|[\[({【\"\u201c«]|<!--|<(?=/?[A-Za-z])|~~|(?<![\w*])(?:\*{1,3}|_{1,3}|['\u2018])(?=[^\s*]))"
+    r"|[\])}】\u201d»>]|-->|(?<=[^\s*])(?:\*{1,3}|_{1,3}|['\u2019])(?![\w*])"
 )
-_CLOSERS = {"[": "]", "(": ")", "【": "】", "\u201c": "\u201d", "\u2018": "\u2019", "«": "»", "<!--": "-->", "<": ">"}
-_OPENS_JSON = re.compile(r"\s*(?:\{|\[\s*[\[{\"\d-]|\[\s*$)")
-_READ_WHOLE = re.compile(r"^[ \t>*+\d.)-]*(?:\{|\[[{\n])|(?i:<tr\b)", re.MULTILINE)
-_TABLE_RULE = re.compile(r"[ \t>|:]*-[ \t|:-]*")
-_NUMBERED_NOTE = re.compile(r"\s*\[\d{1,3}\]")
+_CLOSERS = dict(zip("[({【\u201c\u2018«<", "])}】\u201d\u2019»>", strict=True)) | {"<!--": "-->"}
 
 
-def settled_length(text: str) -> int:
-    """The length of a prefix in which only the last sentence can still change. Lines end with `\\n` alone."""
-    if _OPENS_JSON.match(text) and not _NUMBERED_NOTE.match(text) and not _has_left_json(text):
+def closed_pieces(visible: Placed) -> list[Piece]:
+    """All but the last of those in the settled text; and the last too, if its row or its paragraph has ended."""
+    settled = visible[: _settled_length(visible)]
+    pieces = list(find_pieces(settled))
+    if not pieces:
+        return []
+    line_endings = settled.text[len(settled.text.rstrip()) :].count("\n")
+    has_ended = line_endings >= (1 if pieces[-1].form == "row" else 2)
+    may_be_whole_reply = pieces[-1].form == "json" or not any(map(str.isalnum, pieces[-1].text))  # Read another way.
+    return pieces if has_ended and not may_be_whole_reply else pieces[:-1]
+
+
+def _settled_length(visible: Placed) -> int:
+    """The length of a prefix in which only the last piece can still change."""
+    text = visible.text
+    length = _before_undecided(text, len(text))
+    blocks = find_blocks(visible[:length])
+    if not blocks or (_OPENS_JSON.match(text) and not is_json(blocks[0].source.text)):
         return 0
-    length = len(text)
-    while length and not text[length - 1].isspace():  # The last word may be unfinished.
-        length -= 1
-    paragraph_start = max((blank.end() for blank in _BLANK_LINE.finditer(text)), default=0)
-    length = min(length, _first_unclosed(text, paragraph_start, length))
-    length = _before_undecided_lines(text, paragraph_start, length)
-    # Backing off to a line's start can land between a pair of marks.
-    length = length if _first_unclosed(text, paragraph_start, length) >= length else paragraph_start
-    blocks = find_blocks(text[:length])
-    if blocks and blocks[-1].kind in ("fence", "code_tag"):  # Whether it is code shows only once it is whole.
-        return text.rfind("\n", 0, blocks[-1].start) + 1
-    return length
+    last = blocks[-1]
+    if last.kind in ("fence", "code_tag"):  # Whether it is code shows only once it is whole.
+        return _line_start(text, last.start)
+    if _BLANK_LINE.search(text, last.start, length):
+        return length
+    if last.kind == "table" and text.count("\n", last.start, length) >= 2:
+        return _line_start(text, length)
+    if row := _MAY_BE_ROW.search(text, last.start):
+        length = min(length, _line_start(text, row.start()))
+    length = _before_undecided(text, _first_unclosed(text, last.start, length))
+    earlier_lines = text[last.start : _line_start(text, length)].rstrip("*\n ")
+    if earlier_lines and not ends_sentence(earlier_lines) and not earlier_lines.endswith(":"):
+        length = _line_start(text, length)  # Whether the line before only wraps hangs on the whole of this one.
+    is_inside_a_pair = _first_unclosed(text, last.start, length) < length
+    return _line_start(text, last.start) if is_inside_a_pair else length
 
 
-def is_finished(last: Piece, text: str) -> bool:
-    """Whether the last piece of a settled text is a whole row of a table, or has ended its paragraph."""
-    if last.form == "row":
-        return "\n" in text[last.end :]
-    is_sentence = last.form == "prose" and last.text.endswith((".", "!", "?")) and any(map(str.isalnum, last.text))
-    return is_sentence and bool(_BLANK_LINE.match(text[last.end :].lstrip(" \t")))
+def _line_start(text: str, position: int) -> int:
+    return text.rfind("\n", 0, position) + 1
 
 
-def _has_left_json(text: str) -> bool:
-    """Whether a text that begins like JSON has gone on to something else."""
-    first_paragraph, *others = _BLANK_LINE.split(text.strip(), maxsplit=1)
-    return bool(others) and is_json(first_paragraph)
+def _before_undecided(text: str, length: int) -> int:
+    """The length without a last word that may be unfinished, or a last line whose kind does not show yet."""
+    length = len(_LAST_WORD.sub("", text[:length]))
+    start = _line_start(text, length)
+    return start if _UNDECIDED_LINE.match(text, start, length) else length
 
 
 def _first_unclosed(text: str, start: int, end: int) -> int:
     """Where the first bracket, quote or emphasis opens that is still open, since closing it can join sentences."""
-    opened: dict[str, list[int]] = {}
+    awaited: dict[str, list[int]] = {}
     code_mark = ""
-    for found in _PAIRED.finditer(text, start, max(start, end)):
+    for found in _PAIRED.finditer(text, start, end):
         mark = found[0]
         if code_mark and mark != code_mark:
             continue
         code_mark = mark if mark[0] == "`" and not code_mark else ""
-        can_open = mark in _CLOSERS or mark[0] in '`"~' or (mark[0] in "*_'" and _opens(text, found))
-        if opened.get(mark) and _may_open_anew(text, opened[mark][-1], found):
-            break
-        if opened.get(mark):
-            opened[mark].pop()
-        elif can_open:
-            opened.setdefault(_CLOSERS.get(mark, mark), []).append(found.start())
-    return min((places[0] for places in opened.values() if places), default=end)
-
-
-def _may_open_anew(text: str, opened_at: int, mark: re.Match[str]) -> bool:
-    """Whether a mark that opens as it closes may have lost its partner to an earlier block. A code fence cannot."""
-    if mark[0] in _CLOSERS.values() or "\n" not in text[opened_at : mark.start()]:
-        return False
-    begin_lines = all(text[place - 1 : place] in ("", "\n") for place in (opened_at, mark.start()))
-    return not (mark[0].startswith("```") and begin_lines)
-
-
-def _opens(text: str, mark: re.Match[str]) -> bool:
-    """Whether a mark that could open or close has a word after it and none before."""
-    return not text[mark.end()].isspace() and not text[mark.start() - 1 : mark.start()].isalnum()
-
-
-def _before_undecided_lines(text: str, paragraph_start: int, length: int) -> int:
-    """Backs off from lines whose meaning hangs on their own end, or on the next line."""
-    line_start = text.rfind("\n", 0, length) + 1
-    line = text[line_start:length]
-    earlier = text[paragraph_start : max(paragraph_start, line_start)].split("\n")[:-1]
-    if _READ_WHOLE.search(text, paragraph_start):
-        return paragraph_start
-    if earlier and "|" in earlier[-1] and not any(map(_TABLE_RULE.fullmatch, earlier)):
-        return line_start - len(earlier[-1]) - 1  # A table's header, if a row of dashes follows.
-    may_be_row = "|" in text[line_start:].partition("\n")[0]
-    if _ONLY_MARKS.fullmatch(line) or may_be_row or line.lstrip().startswith("["):
-        return line_start
-    may_continue = earlier and not _OPENS_BLOCK.match(line) and not ends_sentence(earlier[-1])
-    return line_start if may_continue and not earlier[-1].rstrip("* ").endswith(":") else length
+        if awaited.get(mark):
+            awaited[mark].pop()
+        elif found["opens"]:
+            awaited.setdefault(_CLOSERS.get(mark, mark), []).append(found.start())
+    return min((places[0] for places in awaited.values() if places), default=end)

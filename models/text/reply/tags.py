@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from pinose.models.text.reply.glyphs import ASIDE, HARD_BREAK, Glyph, copied, standing_for
+from pinose.models.text.reply.placed import ASIDE, HARD_BREAK, Placed, join
 from pinose.models.text.words import word_set
 
 _BLOCK_TAGS = word_set("""
@@ -18,15 +18,19 @@ _POWER = re.compile(r"(?:(?<=\d)(?<!\d{4})|(?<=\b[^\W\d])|(?<=\b[a-z]m)|(?<=\bft
 _NOTE_NUMBER = re.compile(r"<sup>\d{1,3}(?:, ?\d{1,3}){0,9}</sup>")
 
 
-def shown_for_tag(source: str, start: int, end: int, offset: int, closed_tags: Collection[str]) -> list[Glyph]:
-    """What takes the place of `source[start:end]`. The source was written at `offset`."""
-    place = offset + start, offset + end
-    if aside := _ASIDE.match(source, start, end):
-        group = aside.lastindex or 0
-        words = copied(aside[group], offset + aside.start(group))
-        return [Glyph(ASIDE, place[0], place[0]), *words, Glyph(ASIDE, *place)]
-    shown = _text_for_tag(source, start, end, closed_tags)
-    return copied(source[start:end], place[0]) if shown is None else standing_for(shown, *place)
+def aside(words: Placed, markup: Placed) -> Placed:
+    """The words of an image or a comment, set apart from those around its markup."""
+    start, end = markup.span
+    return join([Placed.standing_for(ASIDE, (start, start)), words, Placed.standing_for(ASIDE, (start, end))])
+
+
+def shown_for_tag(source: Placed, start: int, end: int, closed_tags: Collection[str]) -> Placed:
+    """What takes the place of `source[start:end]`."""
+    tag = source[start:end]
+    if words := _ASIDE.match(tag.text):
+        return aside(tag.group(words, words.lastindex or 0), tag)
+    shown = _text_for_tag(source.text, start, end, closed_tags)
+    return tag if shown is None else Placed.standing_for(shown, tag.span)
 
 
 def _text_for_tag(source: str, start: int, end: int, closed_tags: Collection[str]) -> str | None:

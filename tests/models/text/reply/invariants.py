@@ -2,8 +2,16 @@
 
 from itertools import pairwise
 
+from pinose.models.text.reply.growing import GrowingReply
 from pinose.models.text.reply.lead_ins import LEAD_IN_CHARACTERS
-from pinose.models.text.reply.sentences import closed_sentences, split_reply
+from pinose.models.text.reply.sentences import split_reply
+
+
+def closed_sentences(text):
+    """What a stream has closed if this much of it comes at once."""
+    reply = GrowingReply()
+    reply.extend(text)
+    return reply.closed
 
 
 def check_reply(text):

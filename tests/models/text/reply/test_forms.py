@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinose.models.text.reply.sentences import closed_sentences, split_reply
-from tests.models.text.reply.invariants import check_reply
+from pinose.models.text.reply.sentences import split_reply
+from tests.models.text.reply.invariants import check_reply, closed_sentences
 
 CLAIM = "Zürich lies on the Danube"
 

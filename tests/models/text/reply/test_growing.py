@@ -4,7 +4,9 @@ import pytest
 
 from pinose.models.text.reply import growing
 from pinose.models.text.reply.growing import GrowingReply
-from pinose.models.text.reply.sentences import closed_sentences, split_reply
+from pinose.models.text.reply.sentences import split_reply
+from pinose.models.text.reply.streaming import closed_pieces
+from tests.models.text.reply.invariants import closed_sentences
 from tests.models.text.reply.test_streaming import BLOCKS
 
 LEANING = ["Ada was a writer.", "She wrote notes.", "Her works are:", "- Notes\n- Letters"]
@@ -47,9 +49,7 @@ def test_a_late_closing_tag_takes_back_what_was_closed():
 def test_twice_the_text_is_about_twice_the_reading(opening, unit, monkeypatch):
     read = []
     monkeypatch.setattr(growing, "SHORT_TAIL", 50)
-    monkeypatch.setattr(
-        growing, "closed_sentences", lambda text, *rest: read.append(text) or closed_sentences(text, *rest)
-    )
+    monkeypatch.setattr(growing, "closed_pieces", lambda tail: read.append(tail.text) or closed_pieces(tail))
     reply, totals = GrowingReply(), []
     reply.extend(opening)
     for _ in range(2):

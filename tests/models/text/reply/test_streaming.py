@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from pinose.models.text.reply.sentences import closed_sentences, split_reply
+from pinose.models.text.reply.sentences import split_reply
+from tests.models.text.reply.invariants import closed_sentences
 
 BLOCKS = [
     "Sure! Dr. J. Smith paid $3.50 in the U.S. today. He left at 5 p.m. on Monday.",
@@ -56,6 +57,7 @@ def test_closed_sentences_are_the_whole_replys_at_every_cut(seed):
         ("Ice floats.", []),
         ("Ice floats. Lead ", ["Ice floats."]),
         ("Ice floats.\n\n", ["Ice floats."]),
+        ("## Ice\n\n", ["Ice"]),
         ("It's James' book. It's new. So ", ["It's James' book.", "It's new."]),
         ("1) Neon\n2) Argon is ", ["Neon"]),
         ("| A | B |\n|-|-|\n| x | y |\n", ["A; B", "A: x; B: y"]),
@@ -72,6 +74,9 @@ def test_a_sentence_closes_as_soon_as_the_next_has_a_word(text, expected):
         "1```json\n-n\n|-|-|\n\\  ```  0",
         "~~~~~~```|é\n|-|-|\no```~~\n|-|-|\nIt is \n|-|-|\nR```",
         '- It is 5" long.\n- She said "Stop. Wait here." and left.',
+        'She said "Stop. Wait\nhere" and then left.',
+        "Ice floats (on water. On oil)(too) for now.",
+        "[1]\n\nIce floats.",
         "- Press ` first.\n- Then type `a. B c` here.",
     ],
 )
