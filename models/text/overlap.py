@@ -5,40 +5,17 @@ import operator
 import re
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from pinose.models.text.names import names_in, only_resemble
 from pinose.models.text.patterns import skip_reason
 from pinose.models.text.reply.sentences import split_reply
 from pinose.models.text.words import content_words, key_words
 
-Agreement = Literal["consistent", "neutral", "non-consistent"]
-
 EVEN_ODDS = 0.5
-NAMED_CHARACTERS = 2000
-"""Names are compared within this much of each answer."""
 DIRECT_SENTENCES = 2
 """A sample of more sentences is searched for those that bear on the claim."""
 
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot)\b(?!\. ?\d| only)|n['\u2019]t\b", re.IGNORECASE)
-
-
-def compare(question: str, first: str, second: str) -> Agreement:
-    """How two short answers relate."""
-    if is_negated(first) != is_negated(second):
-        return "non-consistent"
-    asked = content_words(question)
-    first_words, second_words = _new_words(first, asked), _new_words(second, asked)
-    # Where both give names or numbers, those are the answer, and the rest is wording.
-    first_keys, second_keys = key_words(first) - asked, key_words(second) - asked
-    if first_keys and second_keys:
-        first_words, second_words = first_keys, second_keys
-    if _numbers_conflict(first_words, second_words):
-        return "non-consistent"
-    shared = len(first_words & second_words) / max(1, min(len(first_words), len(second_words)))
-    if shared > 0.5:
-        return "neutral" if _names_only_resemble(question, first, second) else "consistent"
-    return "neutral" if shared > 0.4 else "non-consistent"
 
 
 class Match(NamedTuple):
@@ -73,7 +50,7 @@ def sample_support(question: str, claim: str, samples: Sequence[str]) -> float:
 def match_of(question: str, claim: str, sample: str) -> Match | None:
     """None if the sample says nothing on the claim."""
     asked, claim_words = content_words(question), content_words(claim)
-    claimed = _new_words(claim, asked) or frozenset(claim.casefold().split())
+    claimed = new_words(claim, asked) or frozenset(claim.casefold().split())
     sentences = _statements(question, sample)
     if not sentences or not claimed:
         return None
@@ -85,13 +62,13 @@ def match_of(question: str, claim: str, sample: str) -> Match | None:
         return None
     keys_found = _share((key_words(claim) - asked) or claimed, said)
     words_found = _share(claimed, said)
-    keys_returned = _share((key_words(nearest) - asked) or _new_words(nearest, asked), claim_words or claimed)
+    keys_returned = _share((key_words(nearest) - asked) or new_words(nearest, asked), claim_words or claimed)
     if is_long and _swaps_a_detail(claim, nearest, content_words(sample) | asked):
         keys_found = words_found = keys_returned = 0.0
     elif is_long:
         keys_returned = max(keys_returned, words_found)  # A long answer is bound to name much else.
-    numbers_conflict = _numbers_conflict(claimed, said - asked)
-    return Match(keys_found, words_found, keys_returned, numbers_conflict, is_negated(claim) != is_negated(nearest))
+    conflict = numbers_conflict(claimed, said - asked)
+    return Match(keys_found, words_found, keys_returned, conflict, is_negated(claim) != is_negated(nearest))
 
 
 def _swaps_a_detail(claim: str, sentence: str, known: frozenset[str]) -> bool:
@@ -120,7 +97,7 @@ def _share(wanted: frozenset[str], found: frozenset[str]) -> float:
     return len(wanted & found) / max(1, len(wanted))
 
 
-def _new_words(answer: str, asked: frozenset[str]) -> frozenset[str]:
+def new_words(answer: str, asked: frozenset[str]) -> frozenset[str]:
     return content_words(answer) - asked or content_words(answer)
 
 
@@ -128,15 +105,6 @@ def is_negated(text: str) -> bool:
     return bool(_NEGATION.search(text))
 
 
-def _numbers_conflict(first: frozenset[str], second: frozenset[str]) -> bool:
+def numbers_conflict(first: frozenset[str], second: frozenset[str]) -> bool:
     """Whether each has a number that the other lacks."""
     return all(any(word[0].isdigit() for word in extra) for extra in (first - second, second - first))
-
-
-def _names_only_resemble(question: str, first: str, second: str) -> bool:
-    asked = content_words(question)
-    first_names, second_names = (
-        {name for name in names_in(answer[:NAMED_CHARACTERS]) if content_words(" ".join(name)) - asked}
-        for answer in (first, second)
-    )
-    return only_resemble(first_names, second_names)

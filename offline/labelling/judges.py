@@ -5,8 +5,8 @@ import random
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pinose.models.text.overlap import compare
 from pinose.offline.labelling.corpus import seed_lines
+from pinose.offline.labelling.lexical import compare
 from pinose.offline.labelling.voting import Verdict
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 from pinose.offline.llm.nli import Nli
