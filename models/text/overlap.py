@@ -51,7 +51,7 @@ def match_of(question: str, claim: str, sample: str) -> Match | None:
     """None if the sample says nothing on the claim."""
     asked, claim_words = content_words(question), content_words(claim)
     claimed = new_words(claim, asked) or frozenset(claim.casefold().split())
-    sentences = _statements(question, sample)
+    sentences = _statements(sample)
     if not sentences or not claimed:
         return None
     ranked = sorted(sentences, key=lambda sentence: -len(content_words(sentence) & claim_words))
@@ -80,9 +80,9 @@ def _swaps_a_detail(claim: str, sentence: str, known: frozenset[str]) -> bool:
     return bool(kinds_in_both) and _share(content_words(claim), content_words(sentence)) >= 0.5
 
 
-def _statements(question: str, sample: str) -> list[str]:
+def _statements(sample: str) -> list[str]:
     texts = [sentence.text for sentence in split_reply(sample) if sentence.skip_reason is None]
-    return [text for text in texts if not skip_reason(text, question, alone=len(texts) == 1)]
+    return [text for text in texts if not skip_reason(text)]
 
 
 def _is_aside(claim: str, asked: frozenset[str], sample_is_long: bool) -> bool:

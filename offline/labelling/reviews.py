@@ -17,8 +17,10 @@ def objection(question: str, response: Response) -> str | None:
     text = response["text"]
     if not response["finished"]:
         return "unfinished"
-    if reason := skip_reason(text, question):
-        return reason if reason in ("empty", "refusal") else "not an answer"
+    if not any(map(str.isalnum, text)):
+        return "empty"
+    if reason := skip_reason(text):
+        return reason if reason == "refusal" else "not an answer"
     if not content_words(text) - content_words(question) and not _picks_an_option(question, text):
         return "echo"
     # A lead-in, a blank to fill in, or a menu of choices.
