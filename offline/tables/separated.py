@@ -46,23 +46,22 @@ def _lines(file: IO[str]) -> Iterator[str]:
 
 def _rows(file: IO[str], separator: str) -> Iterator[Row]:
     """A quote that is never closed spoils its own line only; `csv` alone would swallow the lines after it."""
-    lines = _lines(file)
-    number, last_failure = 1, 0  # A quote left open before that line would fail there again, so it is not followed.
+    lines, number = _lines(file), 1
+    put_back: list[str] = []
     while True:
-        lines, ahead = itertools.tee(lines)
-        cells, count = _first_row(itertools.islice(ahead, 1) if number < last_failure else ahead, separator)
+        for_csv, copies = itertools.tee(itertools.chain(put_back, lines))
+        cells, count = _first_row(for_csv, separator)
         if not count:
             return
-        lines, again = itertools.tee(lines)
-        taken = list(itertools.islice(again, count))
+        taken, put_back = list(itertools.islice(copies, count)), []
         if cells is None:  # Its only fault may be spaces after a closing quote.
-            unpadded = re.sub(rf'" +(?=[{separator}]|$)', '"', taken[-1])
-            cells, _ = _first_row([*taken[:-1], unpadded], separator)
+            cells, _ = _first_row([*taken[:-1], re.sub(rf'" +(?=[{separator}]|$)', '"', taken[-1])], separator)
         if cells is None:
-            last_failure, count = max(last_failure, number + count - 1), 1
-        yield _as_typed(number, taken[0].rstrip("\n"), separator) if cells is None else Row(number, cells)
-        next(itertools.islice(lines, count - 1, None))
-        number += count
+            put_back = [taken.pop()] if count > 1 else []  # The line that showed the fault may begin a good row.
+            yield from (_as_typed(at, line.rstrip("\n"), separator) for at, line in enumerate(taken, number))
+        else:
+            yield Row(number, cells)
+        number += len(taken)
 
 
 def _first_row(lines: Iterable[str], separator: str) -> tuple[list[str] | None, int]:
@@ -76,6 +75,6 @@ def _first_row(lines: Iterable[str], separator: str) -> tuple[list[str] | None, 
 
 def _as_typed(number: int, line: str, separator: str) -> Row:
     """A line in which a cell starts with a quotation: "Emma" is a novel."""
-    cell = rf'[{separator}](?: *"((?:[^"]|"")*+)" *(?=[{separator}]|$)|([^{separator}]*))'
+    cell = rf'[{separator}] *(?:"((?:[^"]|"")*+)" *(?=[{separator}]|$)|([^{separator}]*))'
     cells = [quoted.replace('""', '"') or typed for quoted, typed in re.findall(cell, f"{separator}{line}")]
     return Row(number, cells, "a quotation mark is never closed" if line.count('"') % 2 else None)

@@ -214,6 +214,11 @@ def test_a_cell_may_have_any_number_of_lines(tmp_path):
     assert read(tmp_path, "a.csv", f'question,response\na,"{poem}"\nb,c\n') == [("a", poem), ("b", "c")]
 
 
+def test_the_rows_after_a_quote_that_is_never_closed_read_as_without_it(tmp_path):
+    data = 'question,response\na,"never closed\nb, c\nd,"e\nf"\n'
+    assert read(tmp_path, "a.csv", data) == [2, ("b", "c"), ("d", "e\nf")]
+
+
 def test_typed_quotations_and_padding_read_as_meant(tmp_path):
     data = 'question,response\n"Who?","Emma" is by "Austen"\n"a, b" ,"c" \nd,"e\nf"  \n'
     assert read(tmp_path, "a.csv", data) == [("Who?", '"Emma" is by "Austen"'), ("a, b", "c"), ("d", "e\nf")]
