@@ -57,7 +57,7 @@ class Placed:
     def replace(self, changes: Mapping[Span, str]) -> "Placed":
         """With other text standing for each of these spans, which are in order."""
         new = [Placed.standing_for(text, self[start:end].span) for (start, end), text in changes.items()]
-        return join(chain.from_iterable(zip(self.around(changes), [*new, ""], strict=True))) if changes else self
+        return join(chain.from_iterable(zip(self.around(changes), [*new, Placed()], strict=True))) if changes else self
 
     def sub(self, pattern: re.Pattern[str], text: str = "") -> "Placed":
         return self.replace({match.span(): text for match in pattern.finditer(self.masked)})
