@@ -32,9 +32,9 @@ async def repair(blocked: Ruling, ask_again: AskAgain, check: Check, attempts: i
     first = latest = blocked.detection
     assert isinstance(first, Detection)
     made: list[Attempt] = []
-    doubted: set[str | None] = set()
+    doubted: set[str] = set()
     while len(made) < attempts and isinstance(latest, Detection):
-        doubted |= {sentence.text for sentence in _flagged(latest)}
+        doubted |= {sentence.text for sentence in _flagged(latest) if sentence.text}
         request = _request_for(_flagged(latest) or _flagged(first), blocked.shown)
         try:
             draft = await ask_again(
@@ -46,8 +46,8 @@ async def repair(blocked: Ruling, ask_again: AskAgain, check: Check, attempts: i
             return blocked, [*made, ("", Unscored(error=detail_of(error)))]
         latest = await check(replace(draft, text=text))
         made.append((text, latest))
-        if isinstance(latest, Detection) and _passes(latest, doubted):
-            addition = text.removeprefix(blocked.shown)
+        addition = text.removeprefix(blocked.shown)
+        if isinstance(latest, Detection) and _passes(latest) and not _repeats(addition, doubted):
             return replace(blocked, detection=latest, action="repair", addition=addition, is_cut=draft.is_cut), made
     return blocked, made
 
@@ -56,10 +56,13 @@ def _flagged(detection: Detection) -> list[SentenceScore]:
     return [sentence for sentence in detection.sentences or [] if sentence.flagged]
 
 
-def _passes(detection: Detection, doubted: set[str | None]) -> bool:
-    """A sentence that was flagged once stays so, or asking again and again would be a way round the check."""
-    sentences = detection.sentences or []
-    return not (detection.flagged or any(one.text in doubted or one.skip_reason == "reasoning" for one in sentences))
+def _passes(detection: Detection) -> bool:
+    return not (detection.flagged or any(one.skip_reason == "reasoning" for one in detection.sentences or []))
+
+
+def _repeats(text: str, doubted: set[str]) -> bool:
+    """A flagged sentence stays flagged, though it may pass among other words, as when a model echoes the request."""
+    return any(re.search(rf"(?<!\w){re.escape(one)}(?!\w)", text) or _quoted(one) in text for one in doubted)
 
 
 def _request_for(flagged: list[SentenceScore], shown: str) -> str:

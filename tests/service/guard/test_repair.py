@@ -99,6 +99,12 @@ def test_a_repair_that_fails_leaves_the_answer_blocked(repairing, mixed, again):
     assert (reply.headers["x-action"], choice["detection"]["flagged"]) == ("block", True)
 
 
+def test_a_new_answer_that_passes_but_quotes_the_flagged_sentence_is_blocked(repairing, mixed):
+    server = repairing(mixed.text, f'```python\nprint("{mixed.flagged}")\n```')
+    reply = server.post(ROUTE, json=CHAT)
+    assert (reply.headers["x-action"], mixed.flagged in reply.text) == ("block", False)
+
+
 def test_a_repair_that_was_cut_says_so(repairing, mixed):
     cut = completion(mixed.passed)
     cut["choices"][0]["finish_reason"] = "length"
