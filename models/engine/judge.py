@@ -74,12 +74,10 @@ def _by_documents(claim: Claim, grounds: Grounds, scores: Scores, probe: Probe) 
     support: Support = "supported"
     if not _says_yes(judgement.head, scores, probe):
         support = "contradicted" if _says_yes(CONTRADICTION_HEAD, scores, probe) else "not_found"
-    at_fault = claim.sentence.locate(*words_at_fault(claim.sentence.text, scores))
-    judgement = replace(judgement, support=support, grounds=grounds, at_fault=(at_fault,))
+    at_fault = tuple(claim.sentence.locate(*span) for span in words_at_fault(claim.sentence.text, scores))
+    judgement = replace(judgement, support=support, grounds=grounds, at_fault=at_fault)
     if unfound := _first(grounds, "unfound"):
-        is_same_place = unfound.start < at_fault[1] and at_fault[0] < unfound.end
-        others = (at_fault,) if support != "supported" and not is_same_place else ()
-        places = tuple(sorted([(unfound.start, unfound.end), *others]))
+        places = ((unfound.start, unfound.end),)
         return replace(judgement, at_fault=places, reason=unfound.reason, may_be_vouched_for=False)
     derived = _first(grounds, "derived")
     return replace(judgement, reason=derived.reason) if derived and support == "supported" else judgement

@@ -16,8 +16,6 @@ from pinose.models.runtime.prefill import Prefill, read_all
 Pooling = Literal["last", "mean", "max", "question", "parts", "tokens"]
 """The sentence's last token; the mean or the maximum over its tokens; the token before it; the mean of each of its
 eighths; or each of its tokens."""
-IN_PIECES: tuple[Pooling, ...] = ("parts", "tokens")
-"""These give a vector for each piece of the sentence. The others give one."""
 PARTS = 8
 
 Features = Mapping[tuple[int, Pooling], Tensor]
@@ -38,7 +36,8 @@ class FeatureSpec:
 
     def inputs(self, features: Features) -> Tensor:
         """[pieces, width]. What is pooled over the whole sentence stands beside each piece."""
-        return torch.cat(torch.broadcast_tensors(*(features[key] for key in self.keys)), dim=1)
+        vectors = [features[key] for key in self.keys]
+        return vectors[0] if len(vectors) == 1 else torch.cat(torch.broadcast_tensors(*vectors), dim=1)
 
     def stacked(self, rows: Sequence[Features]) -> Tensor:
         """The inputs of many sentences, one after another."""
@@ -56,9 +55,10 @@ Extractor = Callable[[Backbone, FeatureSpec, Sequence[TokenizedInput]], Sequence
 """`extract`, or something that gives the same from a cache or another machine."""
 
 
-def tokens_of_piece(piece: int, pieces: int, tokens: int) -> slice:
+def _part(sentence: Tensor, number: int) -> Tensor:
     """In a short sentence, neighbouring parts share a token."""
-    return slice(math.floor(piece * tokens / pieces), math.ceil((piece + 1) * tokens / pieces))
+    tokens_a_part = len(sentence) / PARTS
+    return sentence[math.floor(number * tokens_a_part) : math.ceil((number + 1) * tokens_a_part)]
 
 
 def _pooled(before: Tensor, sentence: Tensor, pooling: Pooling) -> Tensor:
@@ -72,7 +72,7 @@ def _pooled(before: Tensor, sentence: Tensor, pooling: Pooling) -> Tensor:
         case "question":
             return before[-1:]
         case "parts":
-            return torch.stack([sentence[tokens_of_piece(part, PARTS, len(sentence))].mean(0) for part in range(PARTS)])
+            return torch.stack([_part(sentence, number).mean(0) for number in range(PARTS)])
         case "tokens":
             return sentence
 

@@ -42,7 +42,7 @@ class Head:
     """Affine steps with a ReLU between them: two are the paper's Equation 1, and one is a linear probe.
 
     A head that reads a sentence in pieces is applied to each, and its logit is the lowest. One wrong detail is then
-    not drowned by the rest of a long sentence, and the lowest piece shows where it is.
+    not drowned by the rest of a long sentence.
     """
 
     spec: FeatureSpec

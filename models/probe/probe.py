@@ -33,13 +33,20 @@ CONTRADICTION_HEAD = "contradiction"
 """Of a sentence that the documents do not support: whether they contradict it, or leave it out."""
 GENERAL_HEAD = "general"
 """Of a sentence that they leave out: whether it is general knowledge, and not about their own subject."""
+FAULT_HEAD = "fault"
+"""Of a sentence that they do not support: which of its tokens are to blame."""
 IN_QUESTION_HEAD = "in_question"
 """Whether the user asks if the text that they pasted is true."""
 
 _STAND_INS: dict[str, dict[str, bool | str]] = {
     name: {heads.claim: True, heads.skip_reason: "not_a_claim"} for name, heads in CLAIM_HEADS.items()
 }
-_STAND_INS[CONTEXT_HEADS.factuality] |= {CONTRADICTION_HEAD: True, GENERAL_HEAD: True, IN_QUESTION_HEAD: False}
+_STAND_INS[CONTEXT_HEADS.factuality] |= {
+    CONTRADICTION_HEAD: True,
+    GENERAL_HEAD: True,
+    IN_QUESTION_HEAD: False,
+    FAULT_HEAD: True,
+}
 
 
 def completed(heads: Mapping[str, Head], hidden_size: int) -> dict[str, Head]:

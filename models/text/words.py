@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+WRITTEN_WORD = re.compile(r"[$£€]?\w+(?:[.,:'\u2019]\w+)*%?")
+"""As a reader would point to it: a price with its sign, and a time or a decimal in one piece."""
+
 
 def word_set(text: str) -> frozenset[str]:
     """The words of a list that is written with spaces between them."""

@@ -52,6 +52,11 @@ def support_examples(corpus: Sequence[Row]) -> list[Example]:
     return _one_against_others(corpus, "supported", UNSUPPORTED)
 
 
+def fault_examples(corpus: Sequence[Row]) -> list[Example]:
+    """Unsupported rows that say which words are at fault, and supported ones to scale the features by."""
+    return support_examples([row for row in corpus if row.spans or row.label])
+
+
 def contradiction_examples(corpus: Sequence[Row]) -> list[Example]:
     return _one_against_others(corpus, "contradicted", ("not_found", "general"))
 

@@ -9,6 +9,7 @@ from pinose.models.probe.features import Features, FeatureSpec
 from pinose.models.probe.probe import (
     CONTEXT_HEADS,
     CONTRADICTION_HEAD,
+    FAULT_HEAD,
     GENERAL_HEAD,
     IN_QUESTION_HEAD,
     KNOWLEDGE_HEADS,
@@ -22,7 +23,7 @@ from pinose.offline.training import head_examples as rows
 from pinose.offline.training.bands import claim_bands, verdict_bands
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import Fitted, fit_balanced, fit_classes, fit_papers_head
-from pinose.offline.training.weakest_token import fit_weakest_token
+from pinose.offline.training.weakest_token import fit_fault, fit_weakest_token
 
 KNOWLEDGE_BANDS = partial(verdict_bands, flagged=0.06, vouched_for=0.06)
 SUPPORT_BANDS = partial(verdict_bands, flagged=0.08, vouched_for=0.04)
@@ -76,6 +77,7 @@ def _context_heads(backbone: Backbone, half: int) -> dict[str, HeadRecipe]:
     layers = tuple(sorted({max(1, round(half * 7 / 9)), half}))
     spec = FeatureSpec(checking_template(backbone.tokenizer, CONTEXT_TASK), layers, ("last", "mean"))
     by_token, at_question = replace(spec, poolings=("last", "mean", "tokens")), replace(spec, poolings=("question",))
+    tokens = replace(spec, layers=(half,), poolings=("tokens",))
     support = CONTEXT_HEADS.factuality
     fit_support = partial(fit_weakest_token, fit_bands=SUPPORT_BANDS)
     further = {
@@ -85,6 +87,7 @@ def _context_heads(backbone: Backbone, half: int) -> dict[str, HeadRecipe]:
     }
     return {
         support: HeadRecipe(by_token, rows.support_examples, fit_support, (support,)),
+        FAULT_HEAD: HeadRecipe(tokens, rows.fault_examples, fit_fault, (support, FAULT_HEAD)),
         **{name: HeadRecipe(*reads, fit_balanced, (support, name)) for name, reads in further.items()},
         **_claim_heads(CONTEXT_HEADS, spec, (support,)),
     }

@@ -1,17 +1,20 @@
-"""Fitting a head that judges a sentence both as a whole and by its weakest token.
+"""Fitting the heads that read a sentence token by token.
 
-A false sentence is often a true one with a few words changed, and its row's spans say which.
+One wrong word hardly moves a long sentence's mean, but shows in the states of that word and of the next few.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
 
 from pinose.models.probe.features import Features, FeatureSpec
-from pinose.models.probe.head import Head
-from pinose.offline.training.examples import NEITHER, Example, Mask, check_enough, has_enough, labels_of
+from pinose.models.probe.head import Head, Steps
+from pinose.offline.training.examples import NEITHER, Example, check_enough, labels_of
 from pinose.offline.training.fitting import (
     BandsFit,
     Fitted,
@@ -23,40 +26,118 @@ from pinose.offline.training.fitting import (
     targets_and_weights,
 )
 
-LAG = 1
-"""The model can doubt a change only from its last token, and goes on doubting it for this many more."""
+WIDTH, EPOCHS, BATCH = 64, 3, 32
+LEARNING_RATE, WEIGHT_DECAY = 1e-3, 0.5
+SOFT_MINIMUM_GAP = 2.0
+"""About how far the soft minimum of a sentence's equal logits lies below them."""
+PADDING = 99.0
+"""The logit of a place after a sentence's end, which is never the lowest."""
+
+Rows = NDArray[np.int_]
+Loss = Callable[[Tensor, Rows], Tensor]
+"""From some sentences' logits, [sentences, tokens], and those sentences' numbers."""
 
 
-def labelled_tokens(example: Example) -> Mask:
-    """Every token of a true sentence, and those that show the fault of a false one."""
-    labelled = np.full(len(example.token_ends), example.target > NEITHER)
-    for _, end in example.spans:
-        last = int(np.searchsorted(example.token_ends, end))
-        labelled[last : last + LAG + 1] = True
-    return labelled
+class _TokenNetwork:
+    """Fits a small network that gives each token a logit."""
+
+    def __init__(self, spec: FeatureSpec, features: Sequence[Features]) -> None:
+        self._tokens = [spec.inputs(own) for own in features]
+        count = sum(map(len, self._tokens))
+        self._centre = sum((own.sum(0) for own in self._tokens), torch.tensor(0.0)) / count
+        squares = sum(((own - self._centre).square().sum(0) for own in self._tokens), torch.tensor(0.0))
+        self._spread = (squares / count).sqrt().clamp_min(1e-6)
+
+    def _logits(self, network: nn.Module, rows: Rows) -> Tensor:
+        own = [self._tokens[row] for row in rows]
+        logits = network(torch.cat(own).sub_(self._centre).div_(self._spread))[:, 0]
+        return nn.utils.rnn.pad_sequence(list(logits.split(list(map(len, own)))), True, PADDING)
+
+    @torch.enable_grad()
+    def fit(self, rows: Rows, loss: Loss, epochs: int = EPOCHS) -> nn.Sequential:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            network = nn.Sequential(nn.Linear(len(self._centre), WIDTH), nn.ReLU(), nn.Linear(WIDTH, 1))
+        draw, count = np.random.default_rng(0), max(1, len(rows) // BATCH)
+        batches = [batch for _ in range(epochs) for batch in np.array_split(draw.permutation(rows), count)]
+        optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, len(batches))
+        for batch in batches:
+            optimiser.zero_grad()
+            loss(self._logits(network, batch), batch).backward()
+            optimiser.step()
+            schedule.step()
+        return network
+
+    @torch.no_grad()
+    def lowest(self, network: nn.Module, rows: Rows) -> NDArray[np.float32]:
+        batches = np.array_split(rows, max(1, len(rows) // BATCH))
+        return torch.cat([self._logits(network, batch).amin(1) for batch in batches]).numpy()
+
+    def steps(self, network: nn.Sequential) -> Steps:
+        """With the scaling folded in."""
+        weight, bias, last_weight, last_bias = (parameter.detach() for parameter in network.parameters())
+        weight = weight / self._spread
+        return (weight, bias - weight @ self._centre), (last_weight, last_bias)
+
+
+def _summed(spec: FeatureSpec, whole: tuple[Tensor, Tensor], by_token: Steps, scale: float) -> Steps:
+    """One network that adds the two. The linear one passes its ReLU as two units, of opposite signs."""
+    (whole_weight, whole_bias), ((weight, bias), (last_weight, last_bias)) = whole, by_token
+    first = torch.zeros(WIDTH + 2, len(spec.layers), len(spec.poolings), weight.shape[1])
+    first[:WIDTH, -1, -1] = weight
+    first[WIDTH, :, :-1] = whole_weight.view(len(spec.layers), len(spec.poolings) - 1, -1)
+    first[WIDTH + 1] = -first[WIDTH]
+    last = torch.cat([scale * last_weight, torch.tensor([[1.0, -1.0]])], dim=1)
+    return (first.flatten(1), torch.cat([bias, whole_bias, -whole_bias])), (last, scale * last_bias)
 
 
 def fit_weakest_token(
     spec: FeatureSpec, features: Sequence[Features], examples: Sequence[Example], fit_bands: BandsFit | None = None
 ) -> Fitted:
-    """The sum of two linear probes, which count the same: one on the whole sentence, and one on its lowest token."""
-    whole_spec = replace(spec, poolings=tuple(pooling for pooling in spec.poolings if pooling != "tokens"))
-    with_spans = [example for example in examples if example.spans or example.target > NEITHER]
-    if spec.poolings[-1] != "tokens" or not has_enough(labels_of(with_spans)):
-        return fit_balanced(whole_spec, features, examples, fit_bands)
+    """The sum of a linear probe on the whole sentence, and a network's lowest logit for a token of its last layer."""
+    if spec.poolings[-1] != "tokens":  # As in an ablation of the poolings.
+        return fit_balanced(spec, features, examples, fit_bands)
     check_enough(labels_of(examples))
     (targets, weights), folds = targets_and_weights(examples), folds_of(examples)
-    whole = cross_fit(whole_spec.stacked(features), targets, balanced(targets, weights), folds)
+    weights = balanced(targets, weights)
+    whole = cross_fit(replace(spec, poolings=spec.poolings[:-1]).stacked(features), targets, weights, folds)
 
-    lengths = [len(example.token_ends) for example in examples]
-    is_labelled = np.concatenate([labelled_tokens(example) for example in examples])
-    token_targets, token_weights = targets.repeat(lengths), is_labelled * np.float32(len(examples) / is_labelled.sum())
-    tokens = replace(spec, poolings=("tokens",)).stacked(features)
-    token = cross_fit(tokens, token_targets, balanced(token_targets, token_weights), folds.repeat(lengths))
-    by_lowest_token = np.minimum.reduceat(token.unseen, np.cumsum([0, *lengths[:-1]]))
+    def loss(logits: Tensor, rows: Rows) -> Tensor:
+        soft_minimum = -torch.logsumexp(-logits, dim=1)
+        wanted, weight = torch.tensor(targets[rows]), torch.tensor(weights[rows])
+        return nn.functional.binary_cross_entropy_with_logits(soft_minimum + SOFT_MINIMUM_GAP, wanted, weight)
 
-    scale, layers = float(whole.unseen.std() / by_lowest_token.std()), len(spec.layers)
-    weight = torch.cat([whole.weight.view(layers, -1), scale * token.weight.view(layers, -1)], dim=1).view(1, -1)
-    head = Head(spec, ((weight, whole.bias + scale * token.bias),))
-    fitted = calibrated(head, (whole.unseen + scale * by_lowest_token).astype(np.float32), examples, fit_bands)
-    return replace(fitted, facts=fitted.facts | {"penalty": whole.penalty, "token_penalty": token.penalty})
+    tokens = _TokenNetwork(replace(spec, layers=spec.layers[-1:], poolings=("tokens",)), features)
+    lowest = np.empty_like(targets)
+    for fold in np.unique(folds):
+        unseen = np.flatnonzero(folds == fold)
+        lowest[unseen] = tokens.lowest(tokens.fit(np.flatnonzero(folds != fold), loss), unseen)
+    mix = LogisticRegression().fit(np.stack([whole.unseen, lowest], axis=1), targets > NEITHER, weights).coef_[0]
+    scale = float(mix[1] / mix[0]) if min(mix) > 0 else float(whole.unseen.std() / lowest.std()) * (mix[1] > 0)
+    by_token = tokens.steps(tokens.fit(np.arange(len(examples)), loss))
+    head = Head(spec, _summed(spec, (whole.weight, whole.bias), by_token, float(scale)))
+    fitted = calibrated(head, (whole.unseen + scale * lowest).astype(np.float32), examples, fit_bands)
+    return replace(fitted, facts=fitted.facts | {"penalty": whole.penalty})
+
+
+def _tokens_at_fault(example: Example) -> Tensor:
+    """Each token's share of the blame."""
+    at_fault = torch.zeros(len(example.token_ends))
+    for start, end in example.spans:
+        first, last = np.searchsorted(example.token_ends, [start + 1, end])
+        at_fault[first : last + 1] = 1
+    return at_fault / at_fault.sum().clamp_min(1)
+
+
+def fit_fault(spec: FeatureSpec, features: Sequence[Features], examples: Sequence[Example]) -> Fitted:
+    """Given that a sentence is wrong, the softmax of its tokens' negated logits says where."""
+    with_spans = np.flatnonzero([bool(example.spans) for example in examples])
+    blame = [_tokens_at_fault(example) for example in examples]
+
+    def loss(logits: Tensor, rows: Rows) -> Tensor:
+        return nn.functional.cross_entropy(-logits, nn.utils.rnn.pad_sequence([blame[row] for row in rows], True))
+
+    spec = replace(spec, poolings=("tokens",))
+    tokens = _TokenNetwork(spec, features)
+    return Fitted(Head(spec, tokens.steps(tokens.fit(with_spans, loss, 2 * EPOCHS))), {})

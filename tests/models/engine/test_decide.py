@@ -41,10 +41,10 @@ def with_bands_of(name, bands, probe):
 
 
 def scores_for(text, said):
-    """A word is a token here, and the support head doubts the word that `said` names."""
+    """A word is a token here, and the fault head blames the word that `said` names."""
     probabilities = {"claim": 1, "context_claim": 1, "general": 1, "in_question": 0} | said
     words = list(re.finditer(r"\S+", text.sentence))
-    pieces = {"support": [-9.0 * (word[0].rstrip(".") == said.get("doubted")) for word in words]}
+    pieces = {"fault": [-9.0 * (word[0].rstrip(".") == said.get("doubted")) for word in words]}
     choices = {"skip_reason": "greeting", "context_skip_reason": "refusal"}
     return Scores(dict.fromkeys(probabilities, math.pi), probabilities, choices, pieces, [word.end() for word in words])
 

@@ -8,7 +8,7 @@ from pinose.models.probe.inputs import TextInput, TokenizedInput
 from pinose.models.probe.template import PAPER_TEMPLATE
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import fit_balanced
-from pinose.offline.training.weakest_token import fit_weakest_token
+from pinose.offline.training.weakest_token import fit_fault, fit_weakest_token
 
 SPEC = FeatureSpec(PAPER_TEMPLATE, (1, 2), ("mean", "tokens"))
 WORDS = 8
@@ -38,11 +38,12 @@ def twins(count, seed):
 
 
 def test_one_wrong_token_is_found_in_unseen_sentences_better_than_by_their_mean():
-    (features, examples), (unseen, others) = twins(300, seed=0), twins(300, seed=1)
+    (features, examples), (unseen, others) = twins(2000, seed=0), twins(300, seed=1)
     labels = [example.target for example in others]
     by_tokens = fit_weakest_token(SPEC, features, examples).head
     by_mean = fit_balanced(FeatureSpec(PAPER_TEMPLATE, (1, 2), ("mean",)), features, examples).head
     token_auc, mean_auc = (roc_auc_score(labels, list(map(head.logit, unseen))) for head in (by_tokens, by_mean))
     assert token_auc > mean_auc + 0.05
-    lowest = [int(by_tokens.outputs(own).argmin()) for own in unseen[1::2]]
+    fault = fit_fault(SPEC, features, examples).head
+    lowest = [int(fault.outputs(own).argmin()) for own in unseen[1::2]]
     assert np.mean(np.array(lowest) == np.arange(300) % WORDS) > 0.9
