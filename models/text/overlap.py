@@ -30,9 +30,9 @@ class Match(NamedTuple):
     negation_differs: float
 
 
-WEIGHTS = Match(keys_found=0.47, words_found=1.22, keys_returned=2.45, numbers_conflict=-0.73, negation_differs=-0.69)
-BIAS = -2.09
-"""A logistic regression on half of EVOUNA's GPT answers, with right and wrong answers weighted equally."""
+WEIGHTS = Match(keys_found=1.89, words_found=2.21, keys_returned=2.12, numbers_conflict=-0.65, negation_differs=-3.51)
+BIAS = -2.87
+"""A logistic regression on the shipped corpus's answers, at even odds: see scripts/fit_overlap.py."""
 
 
 def sample_support(question: str, claim: str, samples: Sequence[str]) -> float:

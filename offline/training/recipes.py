@@ -25,10 +25,11 @@ from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import Fitted, fit_balanced, fit_classes, fit_papers_head
 from pinose.offline.training.weakest_token import fit_fault, fit_weakest_token
 
-KNOWLEDGE_BANDS = partial(verdict_bands, flagged=0.06, vouched_for=0.06)
-SUPPORT_BANDS = partial(verdict_bands, flagged=0.08, vouched_for=0.04)
+KNOWLEDGE_BANDS = partial(verdict_bands, flagged=0.055, vouched_for=0.06)
+SUPPORT_BANDS = partial(verdict_bands, flagged=0.18, vouched_for=0.025)
 CLAIM_BANDS = partial(claim_bands, skipped=0.02)
-"""The shares of the corpus's own unseen rows that each head's bands are fitted to."""
+"""The shares of the corpus's own unseen rows that each head's bands are fitted to. Its right replies to documents
+are much harder than most, so a larger share of them may be flagged."""
 
 
 @dataclass(frozen=True)

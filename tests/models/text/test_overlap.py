@@ -1,6 +1,12 @@
 import pytest
 
-from pinose.models.text.overlap import sample_support
+from pinose.models.text.overlap import BIAS, WEIGHTS, sample_support
+from scripts.fit_overlap import fit
+
+
+def test_the_coefficients_come_from_the_shipped_corpus():
+    weights, bias = fit()
+    assert [*weights, bias] == pytest.approx([*WEIGHTS, BIAS], abs=0.02)
 
 
 def test_support_grows_with_the_samples_that_agree():

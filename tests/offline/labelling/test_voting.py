@@ -16,8 +16,8 @@ from pinose.offline.labelling.reviews import review_responses
 from pinose.offline.labelling.voting import majority, vote
 from pinose.offline.llm.completions import LocalCompleter
 from pinose.offline.llm.nli import Nli
-from pinose.offline.training.contrasts import derive
-from pinose.offline.training.negation import negate
+from pinose.offline.labelling.contrasts import contrast_rows
+from pinose.offline.labelling.negation import negate
 from tests.live import faulty_server
 
 YES, NEITHER, NO = "consistent", "neutral", "non-consistent"
@@ -160,19 +160,19 @@ def test_denials_come_in_several_wordings_and_never_double():
 
 def test_contrasts_swap_answers_of_one_kind_and_denials_flip_the_label():
     capitals = {"France": "Paris", "Italy": "Rome"}
-    derived = derive(
+    derived = contrast_rows(
         [
             Row(f"What is the capital of {land}?", f"The capital of {land} is {city}.", True, 1)
             for land, city in capitals.items()
         ]
     )
     french = {
-        (one.origin, bool(one.text.question), "paris" in one.text.sentence.lower(), one.target)
+        (one.how, bool(one.question), "paris" in one.response.lower(), one.label)
         for one in derived
         if "France" in one.group
     }
     assert french == {
-        ("bare", True, True, 1), ("bare", True, False, 0), ("swapped", True, False, 0),
-        ("sampled", False, True, 1), ("swapped", False, False, 0),
-        ("negated", False, True, 0), ("negated", False, False, 1),
+        ("bare", True, True, 1), ("bare", True, False, 0), ("swap", True, False, 0),
+        ("statement", False, True, 1), ("statement", False, False, 0),
+        ("negation", False, True, 0), ("negation", False, False, 1),
     }  # fmt: skip
