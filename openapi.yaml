@@ -21,54 +21,94 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Detection'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '422':
           description: Unprocessable Entity
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '408':
           description: Request Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '413':
           description: Request Entity Too Large
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '429':
           description: Too Many Requests
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '500':
           description: Internal Server Error
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '504':
           description: Gateway Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
       security:
       - {}
       - bearer: []
@@ -92,54 +132,94 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/BatchReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '422':
           description: Unprocessable Entity
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '408':
           description: Request Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '413':
           description: Request Entity Too Large
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '429':
           description: Too Many Requests
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '500':
           description: Internal Server Error
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '504':
           description: Gateway Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
       security:
       - {}
       - bearer: []
@@ -164,60 +244,109 @@ paths:
               schema:
                 $ref: '#/components/schemas/ChatReply'
             text/event-stream: {}
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            X-Factuality:
+              $ref: '#/components/headers/X-Factuality'
+            X-Verdict:
+              $ref: '#/components/headers/X-Verdict'
+            X-Action:
+              $ref: '#/components/headers/X-Action'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '400':
           description: Bad Request
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '502':
           description: Bad Gateway
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '408':
           description: Request Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '413':
           description: Request Entity Too Large
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '429':
           description: Too Many Requests
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '500':
           description: Internal Server Error
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '504':
           description: Gateway Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
       security:
       - {}
       - bearer: []
@@ -242,72 +371,118 @@ paths:
               schema:
                 $ref: '#/components/schemas/ResponsesReply'
             text/event-stream: {}
-        '400':
-          description: Bad Request
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ErrorReply'
-        '502':
-          description: Bad Gateway
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            X-Factuality:
+              $ref: '#/components/headers/X-Factuality'
+            X-Verdict:
+              $ref: '#/components/headers/X-Verdict'
+            X-Action:
+              $ref: '#/components/headers/X-Action'
         '403':
           description: Forbidden
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '400':
+          description: Bad Request
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '502':
+          description: Bad Gateway
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '404':
           description: Not Found
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '408':
           description: Request Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '413':
           description: Request Entity Too Large
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '429':
           description: Too Many Requests
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '500':
           description: Internal Server Error
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
         '504':
           description: Gateway Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
       security:
       - {}
       - bearer: []
@@ -315,8 +490,8 @@ paths:
   /v1/models:
     get:
       summary: Models
-      description: The model that answers chats. With --upstream, this and every other
-        /v1 route is relayed as it is.
+      description: The model that answers chats. With --upstream, it is relayed as
+        it is.
       operationId: models
       responses:
         '200':
@@ -327,24 +502,47 @@ paths:
                 additionalProperties: true
                 type: object
                 title: Response Models
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '502':
           description: Bad Gateway
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
       security:
       - {}
       - bearer: []
@@ -368,30 +566,56 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/GuardrailReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '408':
           description: Request Timeout
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '500':
           description: Internal Server Error
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
       security:
       - {}
       - bearer: []
@@ -409,12 +633,29 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Health'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
   /readyz:
     get:
       summary: Readyz
@@ -427,12 +668,29 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Health'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
   /info:
     get:
       summary: Info
@@ -445,18 +703,38 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Info'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
       security:
       - {}
       - bearer: []
@@ -473,6 +751,18 @@ paths:
             text/plain:
               schema:
                 type: string
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            text/plain:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
   /:
     get:
       summary: Page
@@ -485,6 +775,18 @@ paths:
             text/html:
               schema:
                 type: string
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            text/html:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
   /docs:
     get:
       summary: Docs
@@ -497,6 +799,18 @@ paths:
             text/html:
               schema:
                 type: string
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            text/html:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
 components:
   schemas:
     BatchReply:
@@ -516,7 +830,7 @@ components:
       properties:
         items:
           items:
-            title: A DetectRequest, or else a failure
+            $ref: '#/components/schemas/DetectRequest'
           type: array
           title: Items
       additionalProperties: false
@@ -624,6 +938,24 @@ components:
       title: ChatRequest
       description: OpenAI's chat completion request. Unknown keys are ignored. With
         --upstream, any body is relayed as it is.
+    ContextDocument:
+      properties:
+        text:
+          type: string
+          title: Text
+        id:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          title: Id
+          description: Comes back with the evidence.
+      type: object
+      required:
+      - text
+      title: ContextDocument
+      description: A document and its id. A LangChain document or a LlamaIndex node
+        may stand in its place.
     DetectRequest:
       properties:
         max_tokens:
@@ -687,11 +1019,14 @@ components:
           anyOf:
           - type: string
           - items:
-              type: string
+              anyOf:
+              - type: string
+              - $ref: '#/components/schemas/ContextDocument'
             type: array
           - type: 'null'
           title: Context
-          description: Documents that must support each claim.
+          description: Documents that must support each claim. [] means that retrieval
+            found nothing.
         grounding:
           anyOf:
           - type: string
@@ -704,6 +1039,23 @@ components:
           description: 'auto: documents in the messages judge the claims that they
             settle. strict: every claim needs their support. off: the model''s knowledge
             alone.'
+        trusted_roles:
+          anyOf:
+          - items:
+              type: string
+              enum:
+              - system
+              - developer
+              - user
+              - assistant
+              - tool
+              - function
+            type: array
+            maxItems: 16
+          - type: 'null'
+          title: Trusted Roles
+          description: 'The roles whose messages may be documents. system covers developer,
+            and tool covers any tool''s result. Default: all but assistant.'
         threshold:
           anyOf:
           - type: number
@@ -718,14 +1070,30 @@ components:
           - type: 'null'
           title: Sentences
           description: Add a score for each sentence.
+        metadata:
+          anyOf:
+          - additionalProperties:
+              type: string
+              maxLength: 512
+            propertyNames:
+              maxLength: 64
+            type: object
+            maxProperties: 16
+          - type: 'null'
+          title: Metadata
+          description: Short strings for the audit row and the trace.
       additionalProperties: false
       type: object
       title: DetectRequest
       description: A `response` to score, with or without its `question`; a `question`
         to answer first; or `messages`.
       examples:
-      - question: Who wrote Moby-Dick?
-        response: Jane Austen.
+      - question: Can I return my boots?
+        response: You can return them within 30 days.
+        context:
+        - text: Unworn boots can be returned within 45 days.
+          id: returns.md
+        sentences: true
     Detection:
       properties:
         status:
@@ -778,6 +1146,12 @@ components:
           - type: 'null'
           title: Support
           description: What the documents say of it. Null unless the basis is context.
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reason
+          description: Why, in one line, where code and not a head settled it.
         threshold:
           type: number
           title: Threshold
@@ -832,6 +1206,47 @@ components:
       - timing_ms
       title: Detection
       description: The verdict on one response.
+      examples:
+      - status: scored
+        factuality: 0.02
+        flagged: true
+        verdict: likely_false
+        basis: context
+        support: contradicted
+        reason: null
+        threshold: 0.3
+        response: You can return them within 30 days.
+        generated: false
+        skip_reason: null
+        sentences:
+        - start: 0
+          end: 35
+          text: You can return them within 30 days.
+          status: scored
+          factuality: 0.02
+          flagged: true
+          skip_reason: null
+          verdict: likely_false
+          basis: context
+          support: contradicted
+          evidence:
+            source: context
+            index: 0
+            start: 0
+            end: 44
+            text: Unworn boots can be returned within 45 days.
+            id: returns.md
+          spans:
+          - start: 27
+            end: 29
+          reason: null
+        warnings: []
+        model: HuggingFaceTB/SmolLM3-3B
+        probe: smollm3-3b
+        timing_ms:
+          queue: 1.0
+          generate: 0.0
+          score: 400.0
     ErrorDetail:
       properties:
         code:
@@ -873,6 +1288,18 @@ components:
         end:
           type: integer
           title: End
+        text:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Text
+          description: The passage itself.
+        id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Id
+          description: Its document's id, if it was sent with one.
       type: object
       required:
       - source
@@ -918,6 +1345,14 @@ components:
           - type: 'null'
           title: Texts
           description: The answers, with notices added.
+        stream_holdback_chars:
+          anyOf:
+          - items:
+              type: integer
+            type: array
+          - type: 'null'
+          title: Stream Holdback Chars
+          description: The length of each text's notice.
       type: object
       required:
       - action
@@ -1072,7 +1507,7 @@ components:
           minimum: 1.0
           title: Max Characters
           description: The most characters of one item's question, answer or prompt.
-          default: 100000
+          default: 200000
         max_context_characters:
           type: integer
           minimum: 1.0
@@ -1084,14 +1519,14 @@ components:
           minimum: 1.0
           title: Max Input Tokens
           description: The most tokens of one item's own text.
-          default: 4096
+          default: 20480
         max_read_tokens:
           type: integer
           minimum: 1.0
           title: Max Read Tokens
           description: The most tokens that the model reads to score one item, documents
             included.
-          default: 32768
+          default: 524288
         max_generated_tokens:
           type: integer
           minimum: 1.0
@@ -1132,7 +1567,8 @@ components:
           type: number
           exclusiveMinimum: 0.0
           title: Request Timeout
-          description: Seconds before a request gets 504.
+          description: Seconds before a request gets 504. Unless it is set, long answers
+            get more.
           default: 120
         upstream_timeout:
           type: number
@@ -1182,6 +1618,14 @@ components:
             type: array
           - type: 'null'
           title: Content
+        parts:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Part'
+            type: array
+          - type: 'null'
+          title: Parts
+          description: The content, as Vercel's UI messages hold it.
         tool_calls:
           anyOf:
           - items: {}
@@ -1190,11 +1634,14 @@ components:
           title: Tool Calls
         function_call:
           title: Function Call
+        tool_call_id:
+          title: Tool Call Id
       type: object
       required:
       - role
       title: Message
-      description: One turn, in OpenAI's shape. Other keys are ignored.
+      description: One turn, in OpenAI's, Anthropic's or Vercel's shape. Beside its
+        content, other keys are ignored.
     Part:
       properties:
         type:
@@ -1205,10 +1652,12 @@ components:
           - type: string
           - type: 'null'
           title: Text
+      additionalProperties: true
       type: object
       required:
       - type
       title: Part
+      description: Text, reasoning, a tool's call or result, or other media.
     ResponsesReply:
       properties:
         detection:
@@ -1230,6 +1679,12 @@ components:
         end:
           type: integer
           title: End
+        text:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Text
+          description: The sentence as it was written. Null if it was withheld.
         status:
           type: string
           enum:
@@ -1287,7 +1742,22 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Evidence'
           - type: 'null'
-          description: Null unless the basis is context.
+          description: Null unless the documents speak of it.
+        spans:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Span'
+            type: array
+          - type: 'null'
+          title: Spans
+          description: The words at fault. Null unless the basis is context, and null
+            if likely_true.
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reason
+          description: Why, in one line, where code and not a head settled it.
       type: object
       required:
       - start
@@ -1298,6 +1768,20 @@ components:
       title: SentenceScore
       description: The verdict on `response[start:end]`. Offsets count Unicode code
         points.
+    Span:
+      properties:
+        start:
+          type: integer
+          title: Start
+        end:
+          type: integer
+          title: End
+      type: object
+      required:
+      - start
+      - end
+      title: Span
+      description: The words `response[start:end]`. Offsets count Unicode code points.
     StreamOptions:
       properties:
         include_usage:
@@ -1356,3 +1840,25 @@ components:
       type: apiKey
       in: header
       name: x-api-key
+  headers:
+    X-Request-Id:
+      description: The request's own X-Request-Id, or else a new one. The log and
+        the audit log have it too.
+      schema:
+        type: string
+    Retry-After:
+      description: Seconds to wait before trying again.
+      schema:
+        type: string
+    X-Factuality:
+      description: The score, skipped or unscored. Not on a stream.
+      schema:
+        type: string
+    X-Verdict:
+      description: The verdict, skipped or unscored. Not on a stream.
+      schema:
+        type: string
+    X-Action:
+      description: The strongest action taken. Not on a stream.
+      schema:
+        type: string
