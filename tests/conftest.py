@@ -44,6 +44,12 @@ def engine():
 
 
 @pytest.fixture(scope="session")
+def default_engine():
+    """The default probe on its real model, which is slow to load."""
+    return load_engine(device="cpu", generate=False)
+
+
+@pytest.fixture(scope="session")
 def detector(engine):
     return Detector(engine)
 

@@ -6,15 +6,14 @@ from importlib import resources
 import pytest
 from playwright.sync_api import expect
 
-from pinose.models.engine.loading import load_engine
 from tests.live import serving, url_of
 
 EXAMPLES = json.loads((resources.files("pinose.service") / "static" / "examples.json").read_text("utf-8"))
 
 
 @pytest.fixture(scope="module")
-def server():
-    with serving(load_engine(device="cpu", generate=False), no_generate=True) as http:
+def server(default_engine):
+    with serving(default_engine, no_generate=True) as http:
         yield http
 
 
