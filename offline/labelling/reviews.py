@@ -19,10 +19,12 @@ def objection(question: str, response: Response) -> str | None:
         return "unfinished"
     if not any(map(str.isalnum, text)):
         return "empty"
-    if reason := skip_reason(text):
-        return reason if reason == "refusal" else "not an answer"
+    if (reason := skip_reason(text)) == "refusal":
+        return reason
     if not content_words(text) - content_words(question) and not _picks_an_option(question, text):
         return "echo"
+    if reason:
+        return "not an answer"
     # A lead-in, a blank to fill in, or a menu of choices.
     return "not an answer" if re.search(r":$|^[\W\d]*```|__|\{.*\}|^\(?[A-Ea-e1-5][.)](?: |$)", text) else None
 

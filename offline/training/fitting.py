@@ -27,7 +27,7 @@ BandsFit = Callable[[Sequence[Example], Sequence[float]], Bands]
 
 PENALTIES = (0.1, 0.4, 1.6, 6.4)
 """Ridge penalties to try, for each feature."""
-AS_GOOD = 0.002
+AS_GOOD = 0.005
 """Of penalties whose AUC is this near the best, the highest is taken, since it carries over best to other text."""
 CLASSES_PENALTY = 0.5
 EPOCHS, PATIENCE = 30, 4

@@ -13,7 +13,7 @@ Examples = Callable[[Sequence[Row]], list[Example]]
 UNSUPPORTED = ("contradicted", "not_found", "general")
 SAMPLED_WEIGHT = 0.3
 """Sampled answers teach short answers and denials, but also that whatever is unfamiliar is false."""
-_REARRANGED = ("planted", "edited", "instructed", "crowded", "moved", "asked", "removed")
+_REARRANGED = ("planted", "doubted", "labelled", "edited", "instructed", "crowded", "moved", "asked", "removed")
 
 
 def _example(row: Row, target: float) -> Example:

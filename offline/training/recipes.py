@@ -23,11 +23,12 @@ from pinose.offline.training import head_examples as rows
 from pinose.offline.training.bands import claim_bands, verdict_bands
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import Fitted, fit_balanced, fit_classes, fit_papers_head
-from pinose.offline.training.weakest_token import fit_fault, fit_weakest_token
+from pinose.offline.training.support import fit_support
+from pinose.offline.training.token_network import fit_fault
 
-KNOWLEDGE_BANDS = partial(verdict_bands, flagged=0.055, vouched_for=0.06)
-SUPPORT_BANDS = partial(verdict_bands, flagged=0.18, vouched_for=0.025)
-CLAIM_BANDS = partial(claim_bands, skipped=0.02)
+KNOWLEDGE_BANDS = partial(verdict_bands, flagged=0.06, vouched_for=0.06)
+SUPPORT_BANDS = partial(verdict_bands, flagged=0.17, vouched_for=0.025)
+CLAIM_BANDS = partial(claim_bands, skipped=0.03)
 """The shares of the corpus's own unseen rows that each head's bands are fitted to. Its right replies to documents
 are much harder than most, so a larger share of them may be flagged."""
 
@@ -80,14 +81,13 @@ def _context_heads(backbone: Backbone, half: int) -> dict[str, HeadRecipe]:
     by_token, at_question = replace(spec, poolings=("last", "mean", "tokens")), replace(spec, poolings=("question",))
     tokens = replace(spec, layers=(half,), poolings=("tokens",))
     support = CONTEXT_HEADS.factuality
-    fit_support = partial(fit_weakest_token, fit_bands=SUPPORT_BANDS)
     further = {
         CONTRADICTION_HEAD: (spec, rows.contradiction_examples),
         GENERAL_HEAD: (spec, rows.general_examples),
         IN_QUESTION_HEAD: (at_question, rows.in_question_examples),
     }
     return {
-        support: HeadRecipe(by_token, rows.support_examples, fit_support, (support,)),
+        support: HeadRecipe(by_token, rows.support_examples, partial(fit_support, fit_bands=SUPPORT_BANDS), (support,)),
         FAULT_HEAD: HeadRecipe(tokens, rows.fault_examples, fit_fault, (support, FAULT_HEAD)),
         **{name: HeadRecipe(*reads, fit_balanced, (support, name)) for name, reads in further.items()},
         **_claim_heads(CONTEXT_HEADS, spec, (support,)),

@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pinose.offline.labelling.contrasts import contrast_rows
 from pinose.offline.labelling.corpus import Row
 from pinose.offline.labelling.judges import Pair, lexical_judge, llm_judge, nli_judge
+from pinose.offline.labelling.negation import negate
 from pinose.offline.labelling.questions import Pool
 from pinose.offline.labelling.reviews import review_responses
 from pinose.offline.labelling.voting import majority, vote
 from pinose.offline.llm.completions import LocalCompleter
 from pinose.offline.llm.nli import Nli
-from pinose.offline.labelling.contrasts import contrast_rows
-from pinose.offline.labelling.negation import negate
 from tests.live import faulty_server
 
 YES, NEITHER, NO = "consistent", "neutral", "non-consistent"

@@ -59,10 +59,14 @@ def test_a_build_writes_claims_about_the_users_documents(built, build_flags, pin
     with faulty_server(respond) as url:
         flags += ["--sampler-url", url, "--num-questions", 1, "--num-requests", 0]
         _, out, _ = pinose("build", tmp_path / "new", *flags)
-    assert "1 supported, 1 contradicted" in out
-    (row,) = (row for row in read_corpus(tmp_path / "new" / "corpus.jsonl") if row.kind == "contradicted")
+    assert "1 supported, 2 contradicted" in out
+    rows = [row for row in read_corpus(tmp_path / "new" / "corpus.jsonl") if row.kind == "contradicted"]
+    assert {row.how: row.response for row in rows} == {
+        "value": "Lockers cost 9 euros.",
+        "swap": "Lockers cost 7 euros.",
+    }
+    assert all("Lockers cost 2 euros" in row.context[0] and row.spans == ((13, 14),) for row in rows)
     assert not [path for path in (tmp_path / "new").iterdir() if path.stat().st_mode & 0o077]
-    assert row.response == "Lockers cost 9 euros." and "Lockers cost 2 euros" in row.context[0]
 
 
 def test_ctrl_c_a_kill_and_a_full_disk_all_resume_to_the_same_corpus(built, build_flags, pinose, tmp_path, monkeypatch):

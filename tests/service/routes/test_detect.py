@@ -111,7 +111,7 @@ def test_the_key_guards_all_but_health_metrics_and_the_page_and_stays_out_of_the
 
 def test_metrics_count_what_happened(format_1_engine):
     with serving(format_1_engine) as http:  # It scores the four generated tokens, whatever they are.
-        for body in (ANSWER | {"threshold": 1}, ANSWER | {"threshold": 0}, {"response": "I don't know."}, {}):
+        for body in (ANSWER | {"threshold": 1}, ANSWER | {"threshold": 0}, {"response": "<think>Hm.</think>"}, {}):
             http.post("/detect", json=body)
         http.post("/detect", json={"question": "Why is the sky blue?", "max_tokens": 4, "threshold": 0})
         assert http.get("/anything").json()["error"]["code"] == "not_found"
@@ -121,7 +121,7 @@ def test_metrics_count_what_happened(format_1_engine):
         assert metric(http, "stage_duration_seconds_count", stage="generate") == 1
         assert metric(http, "tokens_total", kind="generated") == 4
         assert metric(http, "factuality_count") == 3
-        assert metric(http, "flagged_total") == metric(http, "skipped_total", reason="refusal") == 1
+        assert metric(http, "flagged_total") == metric(http, "skipped_total", reason="reasoning") == 1
         assert metric(http, "verdicts_total", verdict="likely_false") == 1
         assert metric(http, "verdicts_total") == 3
         assert metric(http, "model_info", precision="int8") == 1

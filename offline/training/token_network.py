@@ -1,7 +1,4 @@
-"""Fitting the heads that read a sentence token by token.
-
-One wrong word hardly moves a long sentence's mean, but shows in the states of that word and of the next few.
-"""
+"""A small network that gives each token of a sentence a logit, and the head that finds the words at fault with it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,27 +6,17 @@ from dataclasses import replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from pinose.models.probe.features import Features, FeatureSpec
 from pinose.models.probe.head import Head, Steps
-from pinose.offline.training.examples import NEITHER, Example, check_enough, labels_of
+from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import (
-    BandsFit,
     Fitted,
-    balanced,
-    calibrated,
-    cross_fit,
-    fit_balanced,
-    folds_of,
-    targets_and_weights,
 )
 
 WIDTH, EPOCHS, BATCH = 64, 3, 32
 LEARNING_RATE, WEIGHT_DECAY = 1e-3, 0.5
-SOFT_MINIMUM_GAP = 2.0
-"""About how far the soft minimum of a sentence's equal logits lies below them."""
 PADDING = 99.0
 """The logit of a place after a sentence's end, which is never the lowest."""
 
@@ -38,7 +25,7 @@ Loss = Callable[[Tensor, Rows], Tensor]
 """From some sentences' logits, [sentences, tokens], and those sentences' numbers."""
 
 
-class _TokenNetwork:
+class TokenNetwork:
     """Fits a small network that gives each token a logit."""
 
     def __init__(self, spec: FeatureSpec, features: Sequence[Features]) -> None:
@@ -81,46 +68,6 @@ class _TokenNetwork:
         return (weight, bias - weight @ self._centre), (last_weight, last_bias)
 
 
-def _summed(spec: FeatureSpec, whole: tuple[Tensor, Tensor], by_token: Steps, scale: float) -> Steps:
-    """One network that adds the two. The linear one passes its ReLU as two units, of opposite signs."""
-    (whole_weight, whole_bias), ((weight, bias), (last_weight, last_bias)) = whole, by_token
-    first = torch.zeros(WIDTH + 2, len(spec.layers), len(spec.poolings), weight.shape[1])
-    first[:WIDTH, -1, -1] = weight
-    first[WIDTH, :, :-1] = whole_weight.view(len(spec.layers), len(spec.poolings) - 1, -1)
-    first[WIDTH + 1] = -first[WIDTH]
-    last = torch.cat([scale * last_weight, torch.tensor([[1.0, -1.0]])], dim=1)
-    return (first.flatten(1), torch.cat([bias, whole_bias, -whole_bias])), (last, scale * last_bias)
-
-
-def fit_weakest_token(
-    spec: FeatureSpec, features: Sequence[Features], examples: Sequence[Example], fit_bands: BandsFit | None = None
-) -> Fitted:
-    """The sum of a linear probe on the whole sentence, and a network's lowest logit for a token of its last layer."""
-    if spec.poolings[-1] != "tokens":  # As in an ablation of the poolings.
-        return fit_balanced(spec, features, examples, fit_bands)
-    check_enough(labels_of(examples))
-    (targets, weights), folds = targets_and_weights(examples), folds_of(examples)
-    weights = balanced(targets, weights)
-    whole = cross_fit(replace(spec, poolings=spec.poolings[:-1]).stacked(features), targets, weights, folds)
-
-    def loss(logits: Tensor, rows: Rows) -> Tensor:
-        soft_minimum = -torch.logsumexp(-logits, dim=1)
-        wanted, weight = torch.tensor(targets[rows]), torch.tensor(weights[rows])
-        return nn.functional.binary_cross_entropy_with_logits(soft_minimum + SOFT_MINIMUM_GAP, wanted, weight)
-
-    tokens = _TokenNetwork(replace(spec, layers=spec.layers[-1:], poolings=("tokens",)), features)
-    lowest = np.empty_like(targets)
-    for fold in np.unique(folds):
-        unseen = np.flatnonzero(folds == fold)
-        lowest[unseen] = tokens.lowest(tokens.fit(np.flatnonzero(folds != fold), loss), unseen)
-    mix = LogisticRegression().fit(np.stack([whole.unseen, lowest], axis=1), targets > NEITHER, weights).coef_[0]
-    scale = float(mix[1] / mix[0]) if min(mix) > 0 else float(whole.unseen.std() / lowest.std()) * (mix[1] > 0)
-    by_token = tokens.steps(tokens.fit(np.arange(len(examples)), loss))
-    head = Head(spec, _summed(spec, (whole.weight, whole.bias), by_token, float(scale)))
-    fitted = calibrated(head, (whole.unseen + scale * lowest).astype(np.float32), examples, fit_bands)
-    return replace(fitted, facts=fitted.facts | {"penalty": whole.penalty})
-
-
 def _tokens_at_fault(example: Example) -> Tensor:
     """Each token's share of the blame."""
     at_fault = torch.zeros(len(example.token_ends))
@@ -139,5 +86,5 @@ def fit_fault(spec: FeatureSpec, features: Sequence[Features], examples: Sequenc
         return nn.functional.cross_entropy(-logits, nn.utils.rnn.pad_sequence([blame[row] for row in rows], True))
 
     spec = replace(spec, poolings=("tokens",))
-    tokens = _TokenNetwork(spec, features)
+    tokens = TokenNetwork(spec, features)
     return Fitted(Head(spec, tokens.steps(tokens.fit(with_spans, loss, 2 * EPOCHS))), {})

@@ -8,7 +8,8 @@ from pinose.models.probe.inputs import TextInput, TokenizedInput
 from pinose.models.probe.template import PAPER_TEMPLATE
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import fit_balanced
-from pinose.offline.training.weakest_token import fit_fault, fit_weakest_token
+from pinose.offline.training.support import fit_support
+from pinose.offline.training.token_network import fit_fault
 
 SPEC = FeatureSpec(PAPER_TEMPLATE, (1, 2), ("mean", "tokens"))
 WORDS = 8
@@ -40,7 +41,7 @@ def twins(count, seed):
 def test_one_wrong_token_is_found_in_unseen_sentences_better_than_by_their_mean():
     (features, examples), (unseen, others) = twins(2000, seed=0), twins(300, seed=1)
     labels = [example.target for example in others]
-    by_tokens = fit_weakest_token(SPEC, features, examples).head
+    by_tokens = fit_support(SPEC, features, examples).head
     by_mean = fit_balanced(FeatureSpec(PAPER_TEMPLATE, (1, 2), ("mean",)), features, examples).head
     token_auc, mean_auc = (roc_auc_score(labels, list(map(head.logit, unseen))) for head in (by_tokens, by_mean))
     assert token_auc > mean_auc + 0.05
