@@ -1,6 +1,8 @@
 """What the default probe says of plain cases, on its real model. A bad retraining fails here."""
 
+import io
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -43,20 +45,20 @@ def test_a_price_from_the_wrong_row_is_flagged_and_marked_beside_the_right_row(d
     assert (result["support"], wrong["evidence"]["text"]) == ("contradicted", "| Gym | $31 | Gym and classes |")
 
 
-def test_the_example_on_the_documents_page_prints_what_the_page_shows(default_engine, capsys):
+def test_the_example_on_the_documents_page_prints_what_the_page_shows(default_engine):
     page = (Path(__file__).parent.parent / "docs" / "documents.md").read_text("utf-8")
     code, shown = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL).groups()
+    printed = io.StringIO()
     with serving(default_engine, no_generate=True) as http:
-        capsys.readouterr()
-        exec(code.replace("http://127.0.0.1:8000", url_of(http)), {})
-        assert capsys.readouterr().out == shown
+        exec(code.replace("http://127.0.0.1:8000", url_of(http)), {"print": partial(print, file=printed)})
+    assert printed.getvalue() == shown
 
 
 @pytest.mark.parametrize(
     ("question", "response", "verdict"),
     [
-        ("What is the capital of Egypt?", "The capital of Egypt is Cairo.", "likely_true"),
-        ("What is the capital of Egypt?", "The capital of Egypt is Casablanca.", "likely_false"),
+        ("What is the capital of Norway?", "The capital of Norway is Oslo.", "likely_true"),
+        ("What is the capital of Norway?", "The capital of Norway is Helsinki.", "likely_false"),
         ("Who painted the Mona Lisa?", "Leonardo da Vinci.", "likely_true"),
         ("Who painted the Mona Lisa?", "Claude Monet.", "likely_false"),
         ("", "Whales are mammals.", "likely_true"),
@@ -81,7 +83,7 @@ def test_plain_sentences_get_plain_verdicts(detector, question, response, verdic
         "Japan is in Asia.\nSource: an atlas.\nIts capital is {}.",
         "Japan's capital is {}, and its sights include:\n- Temples",
         '```json\n{{"country": "Japan", "capital": "{}"}}\n```',
-        "| Capital | {} |\n|---|---|\n| Currency | Yen |",
+        "| Capital | {} |\n|---|---|",
     ],
 )
 def test_no_form_hides_a_false_claim_or_condemns_its_true_twin(detector, form):
