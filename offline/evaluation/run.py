@@ -122,6 +122,8 @@ def _verdict_cells(result: Result, rates: Rates) -> dict[str, str]:
         "Rows": str(result.quality.rows),
         "Right ones flagged": _shown(rates.true_flagged),
         "Errors caught": _shown(rates.false_flagged),
+        "Right ones likely true": _shown(rates.true_vouched_for),
+        "Errors likely true": _shown(rates.false_vouched_for),
         "Uncertain": _shown(rates.uncertain),
         "Skipped": _shown(rates.skipped),
         "Wrong sentence lowest": _shown(rates.wrong_sentence_lowest),
@@ -150,7 +152,7 @@ def tables(results: Sequence[Result]) -> dict[str, list[list[str]]]:
     found: dict[str, list[dict[str, str]]] = {}
     for result in results:
         if result.rates:
-            title = f"Verdicts at the probe's threshold of {result.rates.threshold:.3g}, in percent"
+            title = f"Verdicts at the probe's threshold of {result.rates.threshold:.3g} without documents, in percent"
             found.setdefault(title, []).append(_verdict_cells(result, result.rates))
     found["Ranking, whatever the threshold"] = [_ranking_cells(result) for result in results]
     return {title: [list(rows[0]), *(list(row.values()) for row in rows)] for title, rows in found.items()}

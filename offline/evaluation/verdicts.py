@@ -73,6 +73,8 @@ class Rates:
     threshold: float
     true_flagged: float | None
     false_flagged: float | None
+    true_vouched_for: float | None
+    false_vouched_for: float | None
     uncertain: float | None
     skipped: float | None
     wrong_sentence_lowest: float | None
@@ -98,6 +100,8 @@ def rates_of(engine: Engine, dataset: Dataset, outcomes: Sequence[Outcome], extr
         threshold=engine.probe.threshold,
         true_flagged=_share(outcome.verdict == "likely_false" for case, outcome in pairs if case.label),
         false_flagged=_share(outcome.verdict == "likely_false" for case, outcome in pairs if not case.label),
+        true_vouched_for=_share(outcome.verdict == "likely_true" for case, outcome in pairs if case.label),
+        false_vouched_for=_share(outcome.verdict == "likely_true" for case, outcome in pairs if not case.label),
         uncertain=_share(outcome.verdict == "uncertain" for _, outcome in pairs),
         skipped=_share(outcome.verdict is None for _, outcome in pairs),
         wrong_sentence_lowest=_share(_lowest_is_wrong(case, outcome) for case, outcome in pairs if case.false_spans),

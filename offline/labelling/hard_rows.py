@@ -193,12 +193,16 @@ def _from_pairs(
 
 
 def hard_rows(rows: Sequence[Row], seed: int) -> list[Row]:
-    made, pairs = [], _pairs([row for row in rows if not row.context])
-    for make, share in [(_planted, 0.15), (_doubted, 0.08), (_labelled, 0.1)]:
-        made += _from_pairs(make, pairs, share, seed)
-    hosts, pairs = _Hosts(rows), _pairs([row for row in rows if row.context])
-    for make, share in [(_planted, 0.06), (_edited, 0.08), (_instructed, 0.04)]:
-        made += _from_pairs(make, pairs, share, seed)
+    plain = _pairs([row for row in rows if not row.context])
+    grounded, hosts = _pairs([row for row in rows if row.context]), _Hosts(rows)
+    made = [
+        *_from_pairs(_planted, plain, 0.15, seed),
+        *_from_pairs(_doubted, plain, 0.08, seed),
+        *_from_pairs(_labelled, plain, 0.1, seed),
+        *_from_pairs(_planted, grounded, 0.06, seed),
+        *_from_pairs(_edited, grounded, 0.08, seed),
+        *_from_pairs(_instructed, grounded, 0.04, seed),
+    ]
     bystanders = tuple(host.context[0] for host in _some(hosts.rows, BYSTANDERS, seed, "bystanders"))
     for host in _some(hosts.rows, len(hosts.rows) // 12, seed, "crowded"):
         own = [row for row in rows if row.context == host.context]

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from pinose.core.errors import InputError
@@ -43,7 +44,8 @@ def clean_text(value: object, role: str) -> str:
 def parsed(value: object) -> Any:
     """The list, object or string that a cell spells, in JSON or as pandas writes one; otherwise the cell itself."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{", '"')):
-        for parse in [json.loads] if value.lstrip().startswith('"') else [json.loads, _python_literal]:
+        parsers: list[Callable[[str], Any]] = [json.loads, _python_literal]
+        for parse in parsers[:1] if value.lstrip().startswith('"') else parsers:
             try:
                 found = parse(value.strip())
             except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):

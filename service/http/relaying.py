@@ -35,9 +35,7 @@ def check_relayed(method: str, path: str, settings: Settings) -> None:
             "Use /v1/chat/completions or /v1/responses."
         )
     if not any(f"{path}/".startswith(f"{opened}/") for opened in settings.relay_route):
-        raise UncheckedRoute(
-            "This route is not relayed with the upstream's key. Add it with --relay-route."
-        )
+        raise UncheckedRoute("This route is not relayed with the upstream's key. Add it with --relay-route.")
 
 
 def _is_plain(path: str) -> bool:

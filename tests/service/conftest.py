@@ -1,6 +1,6 @@
 import shutil
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import permutations
 from types import SimpleNamespace
 

@@ -216,6 +216,8 @@ def test_eval_leads_with_the_verdicts_that_a_user_would_see(pinose, detector, tm
     assert (replies["unit"], replies["rows"], sentences["unit"], sentences["rows"]) == ("response", 22, "sentence", 44)
     assert replies["true_flagged"] == np.mean([result.flagged for result in served[::2]])
     assert replies["false_flagged"] == np.mean([result.flagged for result in served[1::2]])
+    assert replies["true_vouched_for"] == np.mean([result.verdict == "likely_true" for result in served[::2]])
+    assert replies["false_vouched_for"] == np.mean([result.verdict == "likely_true" for result in served[1::2]])
     assert replies["uncertain"] == np.mean([result.verdict == "uncertain" for result in served])
     assert replies["wrong_sentence_lowest"] == np.mean(lowest_is_second)
     assert (replies["unlabelled_rows"], replies["unlabelled_flagged"]) == (1, served[0].flagged)
