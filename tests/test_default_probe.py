@@ -75,6 +75,11 @@ def test_plain_sentences_get_plain_verdicts(detector, question, response, verdic
     assert detector.detect(question, response).verdict == verdict
 
 
+def test_an_answer_is_read_the_same_however_it_is_dressed(detector):
+    forms = ["Paris", "paris", " Paris.\n", "**Paris**", "Sure! Paris.", "- Paris"]
+    assert len({detector.detect("What is the capital of France?", form).factuality for form in forms}) == 1
+
+
 @pytest.mark.parametrize(
     "form",
     [

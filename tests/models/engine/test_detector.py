@@ -45,11 +45,6 @@ def test_generating_and_then_rescoring_agree(request, name, sampling):
     assert detector.detect(PARIS["question"], made.response).factuality == made.factuality
 
 
-def test_an_answer_is_read_the_same_however_it_is_dressed(detector):
-    forms = ["Paris", "paris", " Paris.\n", "**Paris**", "Sure! Paris.", "- Paris"]
-    assert len({detector.detect(PARIS["question"], form).factuality for form in forms}) == 1
-
-
 def test_a_response_is_as_factual_as_its_worst_sentence_each_scored_as_if_alone(detector):
     claims = ["Water boils at 100.0 degrees.", "Dr. Curie 🧪 won two Nobel Prizes.", "The Moon is made of cheese."]
     text = f"## Facts\n\n1. {claims[0]}\n2. {claims[1]} {claims[2]}\n\n```\nx = 1\n```\nHope this helps!"
