@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import queue
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
@@ -24,6 +25,11 @@ Events = list[tuple[Hashable, Event]]
 class _Running:
     key: Hashable
     inbox_milliseconds: float
+
+
+SWITCH_SECONDS = 0.00005
+"""How long a thread waits for the interpreter's lock before it demands it. A pass needs the lock hundreds of times, and
+a busy event loop drops and retakes it so often that Python's usual 5 ms never run out."""
 
 
 class ModelThread(threading.Thread):
@@ -85,6 +91,7 @@ class ModelThread(threading.Thread):
             self._on_failure(ModelError(f"The model has failed ({type(error).__name__})."))
 
     def _serve(self) -> None:
+        sys.setswitchinterval(SWITCH_SECONDS)
         while True:
             # Only the orders that have come so far, or busy streams would keep any step from running.
             orders = self._orders.qsize() if self._engine.busy else max(1, self._orders.qsize())

@@ -86,7 +86,6 @@ class Job:
 
     def extend(self, text: str) -> None:
         self.planner.extend(text, in_sentences=self._growing)
-        del self._judgements[len(self.planner.claims) :]
 
     def finish(self, request: DetectRequest) -> None:
         self._request = request
@@ -132,6 +131,8 @@ class Job:
         if self.waits_to_generate:
             self.generation = start_generation(self._backbone, self._request, self._setting, self._limits)
         planner = self.planner
+        planner.parse()
+        del self._judgements[len(planner.claims) :]
         planner.catch_up(self._setting)
         if not (planner.is_final if planner.is_whole else self._growing):
             return []

@@ -1,5 +1,6 @@
 """Keeping a request's plan up to date while its response grows."""
 
+import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ from pinose.models.text.reply.reasoning import outside_reasoning_and_code
 CountInput = Callable[[Iterable[str], int], int]
 """Counts the texts' tokens on from a number, and raises if they are too many."""
 
+_MAY_CLOSE_A_SENTENCE = re.compile(r"[.!?…\n。！？]")  # noqa: RUF001
 _SEARCHES = ThreadPoolExecutor(2, "pinose-search")
 """Searching long documents by meaning can take seconds, which other requests must not spend waiting for the model."""
 
@@ -25,20 +27,34 @@ class Planner:
         self.search: Future[list[Claim]] | None = None
         self._probe, self._count_input = probe, count_input
         self._reply = GrowingReply()
+        self._unparsed = ""
+        self._may_have_closed = False
         self._input_tokens = 0
 
     @property
     def is_behind(self) -> bool:
-        return not self.is_final if self.is_whole else len(self._reply.closed) > len(self.claims)
+        if self.is_whole:
+            return not self.is_final
+        return len(self._reply.closed) > len(self.claims) or bool(self._unparsed and self._may_have_closed)
 
     def extend(self, text: str, in_sentences: bool) -> None:
-        """Without `in_sentences`, the text is only kept until the response is whole."""
+        """Only keeps the text, since many streams can send words faster than they could be parsed one by one."""
         self.response += text
-        if in_sentences and not self.is_whole:
-            closed_before = len(self._reply.closed)
-            if (kept := self._reply.extend(text)) < closed_before:  # A late tag has made reasoning of them.
-                del self.claims[kept:]
-                self.stop_search()
+        if in_sentences:
+            self._unparsed += text
+            self._may_have_closed = self._may_have_closed or bool(_MAY_CLOSE_A_SENTENCE.search(text))
+
+    def parse(self) -> None:
+        """Divide what has come since the last time. A late tag can make reasoning of claims, which then go."""
+        if self.is_whole or not self._unparsed:
+            return
+        closed_before, kept = len(self._reply.closed), self._reply.extend(self._unparsed)
+        if kept < closed_before:
+            del self.claims[kept:]
+            self.stop_search()
+        closed_at = self._reply.closed[-1].end if self._reply.closed else 0
+        self._unparsed = ""
+        self._may_have_closed = bool(_MAY_CLOSE_A_SENTENCE.search(self.response[closed_at:].lstrip()))
 
     def finish(self, response: str) -> None:
         self.response, self.is_whole, self.is_final = response, True, False

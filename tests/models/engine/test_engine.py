@@ -19,6 +19,7 @@ from pinose.models.engine.limits import COUNTED_AT_ONCE, Limits
 from pinose.models.engine.loading import warm_up
 from pinose.models.runtime.prefix_cache import PrefixCache
 from pinose.models.text.documents.retrieval import Index
+from pinose.models.text.reply.growing import GrowingReply
 from tests.tiny import backbone_of, plain_model
 
 LINE = DetectRequest(question="Who?", response="It was Ada.")
@@ -173,6 +174,15 @@ def test_a_slow_search_of_long_documents_holds_up_no_other_request(tiny, monkeyp
         assert [event.sentence.text for event in drain(tiny)] == ["Shipping is free."]
         tiny.finish(slow, request)
     assert [sentence.basis for sentence in drain(tiny)[-1].detection.sentences] == ["context"] * 2
+
+
+def test_a_streams_words_are_parsed_in_its_turn_and_not_one_by_one(tiny):
+    id = tiny.add(DetectRequest(response=""), growing=True)
+    with mock.patch.object(GrowingReply, "extend", autospec=True, side_effect=GrowingReply.extend) as parse:
+        for word in ["Cats", "purr.", "Dogs", "bark.", "Cows", "low"]:
+            tiny.extend(id, f"{word} ")
+        assert [event.sentence.text for event in drain(tiny)] == ["Cats purr.", "Dogs bark."]
+    assert parse.call_count == 1
 
 
 def test_a_cancelled_request_costs_no_more_and_leaves_nothing(tiny, passes):
