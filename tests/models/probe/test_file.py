@@ -3,11 +3,13 @@ import json
 import pytest
 import safetensors.torch
 import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.random_weights import random_probe
 from pinose import ProbeError
 from pinose.models.probe.file import load_probe, save_probe, shipped_names
 from pinose.models.runtime.loading import layers_fingerprint
+from tests.live import MODEL
 from tests.tiny import backbone_of, plain_model
 
 
@@ -70,3 +72,14 @@ def test_the_shipped_probes_load_and_pin_their_model():
     assert all(load_probe(name).model.layers_fingerprint for name in shipped_names())
     paper = load_probe("smollm2-1.7b-paper").heads["knowledge"]
     assert (paper.spec.layers, paper.spec.poolings, len(paper.steps)) == ((12,), ("last",), 2)
+
+
+def test_the_command_refuses_a_fine_tune_of_a_shipped_probes_model(pinose, tmp_path):
+    model = AutoModelForCausalLM.from_pretrained(MODEL)
+    with torch.no_grad():
+        model.model.layers[3].mlp.up_proj.weight.mul_(1.05)
+    model.save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(MODEL).save_pretrained(tmp_path)
+    flags = ["--probe", "smollm2-135m", "--model", tmp_path, "--device", "cpu", "--precision", "float32"]
+    code, _, error = pinose("detect", *flags, "--response", "It is so.")
+    assert code == 1 and "other weights" in error

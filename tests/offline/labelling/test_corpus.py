@@ -33,3 +33,9 @@ def test_a_row_that_cannot_be_used_whole_is_refused_with_its_line(tmp_path, fiel
     good = {"response": "It is.", "label": True, "kind": "answer", "context": None, "spans": []}
     with pytest.raises(InputError, match=f"2.*{cause}"):
         read(tmp_path, good, good | fields)
+
+
+def test_training_stops_at_a_row_of_an_unknown_kind(pinose, tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"response": "It is.", "label": true, "kind": "grounded", "context": "Yes."}')
+    code, _, error = pinose("train", "--model", "none", "--corpus", tmp_path / "rows.jsonl", "-o", tmp_path / "probe")
+    assert code == 1 and "line 1" in error and "its kind is none of" in error

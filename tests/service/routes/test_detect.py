@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pinose.models.engine.engine import Engine
 from pinose.service.logs import JsonFormatter
 from pinose.service.openapi import document
 from tests.live import ANSWER, metric, serving
@@ -158,3 +159,14 @@ def test_the_sample_request_is_served_and_the_sample_reply_agrees_with_it_and_wi
     evidence = sentence["evidence"]
     assert sentence["text"] == request["response"][sentence["start"] : sentence["end"]]
     assert evidence["text"] == request["context"][evidence["index"]]["text"][evidence["start"] : evidence["end"]]
+
+
+@pytest.mark.parametrize("threshold", [0, 1])
+def test_a_reply_with_unread_code_is_never_vouched_for_and_can_still_be_flagged(tiny, threshold):
+    trusting = Engine(tiny.backbone, tiny.probe.with_bands(threshold, likely_true_from=0))
+    with serving(trusting) as http:
+        plain, with_code = (
+            http.post("/detect", json={"response": text}).json()["verdict"]
+            for text in ("It is so.", "It is so.\n\n```python\nprint(1)\n```")
+        )
+    assert (plain, with_code) == (("likely_false",) * 2 if threshold else ("likely_true", "uncertain"))
