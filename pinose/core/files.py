@@ -1,5 +1,6 @@
 """The one way of writing a file: checked first, never over an input, whole or not at all, and kept private."""
 
+import errno
 import json
 import os
 import stat
@@ -86,6 +87,17 @@ def make_private(path: Path) -> None:
     """Creates a file that is changed in place, such as a database, or closes one that exists to other users."""
     path.touch(PRIVATE)
     path.chmod(PRIVATE)
+
+
+def append_line(path: Path, line: bytes) -> None:
+    """Writes the whole line or none of it, to a private file. It is opened each time, so renaming rotates it."""
+    if path.is_file():
+        make_private(path)
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, PRIVATE), "ab", buffering=0) as file:
+        written = file.write(line)
+        if written < len(line):  # The disk has filled. Half a line would spoil the next one too.
+            file.truncate(file.tell() - written)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def json_line(row: object) -> bytes:
