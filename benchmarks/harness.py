@@ -9,10 +9,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,10 @@ class Server:
     def __post_init__(self) -> None:
         self._local = threading.local()
 
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
     def ask(self, item: Item | None, path: str = "/detect") -> Reply:
         """Over a connection kept open for each thread. The standard library's client costs the least CPU."""
         if not hasattr(self._local, "connection"):
@@ -74,6 +79,11 @@ class Server:
             replies = list(pool.map(self.ask, items))
         return replies, sum(reply.status == 200 for reply in replies) / (time.perf_counter() - began)
 
+    def cpu_seconds(self) -> float:
+        """Linux only."""
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def gigabytes(self, field: str = "VmRSS") -> float:
         """Resident memory, or with VmHWM its peak. Linux only."""
         found = re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
@@ -96,6 +106,31 @@ def running(*arguments: str, **variables: str) -> Iterator[Server]:
             yield Server(process, int(address[1]), time.perf_counter() - began)
         finally:
             process.terminate()
+
+
+@contextmanager
+def upstream(answer: Callable[[Item], Iterator[bytes]], content_type: str) -> Iterator[str]:
+    """The URL of a server on loopback that sends each piece of a chat's `answer` as it comes."""
+
+    class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
+        def do_POST(self) -> None:
+            chat = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            self.send_response(200)
+            self.send_header("content-type", content_type)
+            self.end_headers()
+            self.wfile.writelines(answer(chat))
+
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
 
 
 def samples(server: Server, name: str) -> list[Sample]:

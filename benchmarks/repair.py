@@ -1,129 +1,126 @@
-"""What --on-flag repair makes of wrong answers to documents, with a real model writing the repairs.
+"""What --on-flag repair makes of wrong answers, with the probe's own model as the upstream that writes the repairs.
 
-The first answer to each question is planted, so that it is surely wrong. Every later call goes to `upstream`, an
-OpenAI-compatible server such as `pinose serve`. Answers are sorted by the figures in them, so read `--output` too.
+Each wrong answer is planted as the upstream's first reply. Only a reader can tell whether a repair is right, so read
+the output, and count.
 """
 
 import json
-import random
-import re
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import cycle, islice
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import mean, median
 
 import httpx
 import typer
 
-from benchmarks.harness import running
+from benchmarks.harness import Item, Server, running, upstream
 from pinose.core.request import DEFAULT_PROBE
+from pinose.offline.pipeline.journal import append, read_journal
 
-FACTS = [
-    ("How long is the warranty?", "The warranty lasts {} months."),
-    ("How long do I have to return it?", "It can be returned within {} days of delivery."),
-    ("What does delivery cost?", "Delivery costs {} euros."),
-    ("How heavy is it?", "It weighs {} kilograms."),
-    ("How long does it take to assemble?", "Assembly takes about {} minutes."),
-]
-PRODUCTS = ["desk", "bookcase", "rowing machine", "garden bench", "wardrobe", "cargo bike", "piano stool"]
+PATIENCE_SECONDS = 3600
+MAX_TOKENS = 128
 
 
-@dataclass(frozen=True)
+@dataclass
 class Case:
-    document: str
-    question: str
+    line: int
+    messages: list[Item]
     planted: str
-    right_figure: int
+    drafts: list[str] = field(default_factory=list)
+    asked_again_at: float | None = None
 
 
-def _cases(count: int) -> Iterator[Case]:
-    """In every other one, the wrong figure is that of another line of the document."""
-    draw = random.Random(0)
-    for number, (question, fact) in enumerate(islice(cycle(FACTS), count)):
-        unused, *figures = draw.sample(range(6, 90), len(FACTS) + 1)
-        lines = [line.format(figure) for (_, line), figure in zip(FACTS, figures, strict=True)]
-        right = figures.pop(number % len(FACTS))
-        document = f"Answer from this product sheet.\n\nOur {draw.choice(PRODUCTS)}\n\n{' '.join(lines)}"
-        yield Case(document, question, fact.format(draw.choice(figures) if number % 2 else unused), right)
+def _wrong_answers(path: Path) -> Iterator[Case]:
+    for line, row in enumerate(map(json.loads, path.read_bytes().splitlines()), 1):
+        if row["label"] is not False:
+            continue
+        *messages, answer = row.get("messages") or [
+            {"role": "system", "content": row["context"]},
+            {"role": "user", "content": row["question"]},
+            {"role": "assistant", "content": row["response"]},
+        ]
+        yield Case(line, messages, answer["content"])
 
 
-@contextmanager
-def _planting(upstream: str) -> Iterator[str]:
-    """The URL of a server that answers a chat's first call with its `planted` field, and relays the others."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            message = {"role": "assistant", "content": asked.pop("planted")}
-            status, body = 200, json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
-            if any(earlier["role"] == "assistant" for earlier in asked["messages"]):
-                reply = httpx.post(f"{upstream.rstrip('/')}/chat/completions", json=asked, timeout=600)
-                status, body = reply.status_code, reply.content
-            self.send_response(status)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: Any) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+def _answer(chat: Item, cases: dict[int, Case], model: Server) -> Iterator[bytes]:
+    """The planted answer to a case's first call, and the model's to the later ones."""
+    case = cases[chat.pop("case")]
+    if chat["messages"] == case.messages:
+        message = {"role": "assistant", "content": case.planted}
+        yield json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
+        return
+    case.asked_again_at = case.asked_again_at or time.perf_counter()
+    reply = _complete(model, chat)
+    case.drafts.append(reply.json()["choices"][0]["message"]["content"])
+    yield reply.content
 
 
-def _outcome(case: Case, action: str, answer: str) -> str:
-    if action != "repair":
-        return "blocked" if action == "block" else "never flagged"
-    figures = set(map(int, re.findall(r"\d+", answer)))
-    if not figures:
-        return "repaired, with no figure"
-    is_right = case.right_figure in figures and case.planted not in answer
-    return "repaired and right" if is_right else "repaired and still wrong"
+def _complete(server: Server, chat: Item) -> httpx.Response:
+    return httpx.post(f"{server.url}/v1/chat/completions", json=chat, timeout=PATIENCE_SECONDS).raise_for_status()
 
 
-def _try(case: Case, port: int, model: str) -> dict[str, Any]:
-    messages = [{"role": "system", "content": case.document}, {"role": "user", "content": case.question}]
-    chat = {"model": model, "messages": messages, "temperature": 0, "max_tokens": 96, "planted": case.planted}
-    began = time.perf_counter()
-    reply = httpx.post(f"http://127.0.0.1:{port}/v1/chat/completions", json=chat, timeout=1800).raise_for_status()
-    seconds = time.perf_counter() - began
-    answer = reply.json()["choices"][0]["message"]["content"]
-    outcome = _outcome(case, reply.headers["x-action"], answer)
-    return asdict(case) | {"answer": answer, "outcome": outcome, "seconds": round(seconds, 2)}
+def _try(case: Case, guard: Server) -> Item:
+    reply = _complete(guard, {"messages": case.messages, "temperature": 0, "max_tokens": MAX_TOKENS, "case": case.line})
+    row = asdict(case)
+    asked_again_at = row.pop("asked_again_at")
+    return row | {
+        "action": reply.headers["x-action"],
+        "seconds_added": round(time.perf_counter() - asked_again_at, 2) if asked_again_at else 0,
+        "usage": reply.json().get("usage", {}),
+        "detection": reply.json()["choices"][0]["detection"],
+    }
+
+
+def _run(cases: dict[int, Case], output: Path, probe: str, attempts: int, clients: int) -> None:
+    serve = ["pinose", "serve", "--probe", probe, "--port", "0", "--max-generations", str(clients)]
+    serve += ["--request-timeout", str(PATIENCE_SECONDS), "--upstream-timeout", str(PATIENCE_SECONDS)]
+    repairing = ["--no-generate", "--on-flag", "repair", "--repair-attempts", str(attempts)]
+    with (
+        running(*serve) as model,
+        upstream(lambda chat: _answer(chat, cases, model), "application/json") as url,
+        running(*serve, *repairing, "--upstream", url) as guard,
+        ThreadPoolExecutor(clients) as pool,
+    ):
+        servers = {"upstream": model, "guard": guard}
+        counted = Counter({name: server.cpu_seconds() for name, server in servers.items()})
+        for tried in as_completed(pool.submit(_try, case, guard) for case in cases.values()):
+            # Each row takes what was spent since the last, so with several clients only the sum has a meaning.
+            spent = {name: round(server.cpu_seconds() - counted[name], 2) for name, server in servers.items()}
+            counted.update(spent)
+            append(output, [tried.result() | {"cpu_seconds": spent}])
+
+
+def _figures(rows: list[Item]) -> dict[str, object]:
+    flagged = [row for row in rows if row["drafts"]]
+    figures: dict[str, object] = {"wrong answers": len(rows), "actions": Counter(row["action"] for row in rows)}
+    if flagged:
+        figures["added to a flagged answer"] = {
+            "seconds, median": median(row["seconds_added"] for row in flagged),
+            "calls": round(mean(len(row["drafts"]) for row in flagged), 1),
+            "prompt tokens": round(mean(row["usage"]["prompt_tokens"] for row in flagged)),
+            "completion tokens": round(mean(row["usage"]["completion_tokens"] for row in flagged)),
+            "the upstream's CPU seconds": round(sum(row["cpu_seconds"]["upstream"] for row in rows) / len(flagged), 1),
+        }
+        checks = sum(1 + len(row["drafts"]) for row in rows)
+        figures["CPU seconds for a check"] = round(sum(row["cpu_seconds"]["guard"] for row in rows) / checks, 1)
+    return figures
 
 
 def main(
-    upstream: str,
-    output: Path,
-    model: str = "default",
-    probe: str = DEFAULT_PROBE,
-    answers: int = 50,
-    attempts: int = 1,
+    file: Path, output: Path, probe: str = DEFAULT_PROBE, answers: int = 50, attempts: int = 1, clients: int = 1
 ) -> None:
-    """`upstream` is a URL that ends in /v1. The time added is that over blocking the same answer."""
-    flags = ["--probe", probe, "--no-generate", "--port", "0", "--repair-attempts", str(attempts)]
-    rows = {}
-    with _planting(upstream) as url:
-        for on_flag in ("block", "repair"):
-            with running("pinose", "serve", "--upstream", url, "--on-flag", on_flag, *flags) as server:
-                rows[on_flag] = [_try(case, server.port, model) for case in _cases(answers)]
-    output.write_text("".join(json.dumps(row) + "\n" for row in rows["repair"]))
-    pairs = zip(rows["block"], rows["repair"], strict=True)
-    added = [repaired["seconds"] - blocked["seconds"] for blocked, repaired in pairs if blocked["outcome"] == "blocked"]
-    figures: dict[str, object] = {"wrong answers": answers, **Counter(row["outcome"] for row in rows["repair"])}
-    figures["seconds added to a flagged answer, median"] = round(median(added), 2) if added else None
-    print(json.dumps(figures, indent=2))
+    """Tries the first `answers` rows of `file` whose `label` is false, except those that `output` already has.
+
+    `file` is JSON Lines, with `messages`, or with `context`, `question` and `response`. Several `clients` finish
+    sooner, since their repairs are written together, but then the seconds added include waiting for each other.
+    """
+    done = {row["line"] for row in read_journal(output)}
+    if cases := {case.line: case for case in list(_wrong_answers(file))[:answers] if case.line not in done}:
+        _run(cases, output, probe, attempts, clients)
+    print(json.dumps(_figures(read_journal(output)), indent=2))
 
 
 if __name__ == "__main__":

@@ -4,21 +4,17 @@ It starts both servers itself, on loopback. The upstream writes a ten-sentence a
 """
 
 import json
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from statistics import median
-from typing import Any
 
 import httpx
 import numpy as np
 import typer
 
-from benchmarks.harness import Server, running
+from benchmarks.harness import Server, running, upstream
 from pinose.core.request import DEFAULT_PROBE
 
 SENTENCES = 10
@@ -44,34 +40,12 @@ def _event(delta: dict[str, str], finish_reason: str | None = None) -> bytes:
     return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
 
 
-@contextmanager
-def _upstream(scripts: list[Script]) -> Iterator[str]:
-    """The URL of a server that answers each chat with the last script."""
-
-    class Handler(BaseHTTPRequestHandler):
-        disable_nagle_algorithm = True
-
-        def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["content-length"]))
-            self.send_response(200)
-            self.send_header("content-type", "text/event-stream")
-            self.end_headers()
-            script = scripts[-1]
-            for word in script.words:
-                time.sleep(script.seconds_a_word)
-                script.written_at.append(time.perf_counter())
-                self.wfile.write(_event({"content": word}))
-            self.wfile.write(_event({}, "stop") + b"data: [DONE]\n\n")
-
-        def log_message(self, *_: Any) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+def _events(script: Script) -> Iterator[bytes]:
+    for word in script.words:
+        time.sleep(script.seconds_a_word)
+        script.written_at.append(time.perf_counter())
+        yield _event({"content": word})
+    yield _event({}, "stop") + b"data: [DONE]\n\n"
 
 
 def _scoring_milliseconds(server: Server, answer: str) -> float:
@@ -81,11 +55,11 @@ def _scoring_milliseconds(server: Server, answer: str) -> float:
     return reply.milliseconds
 
 
-def _stream(port: int, script: Script) -> tuple[list[float], float]:
+def _stream(server: Server, script: Script) -> tuple[list[float], float]:
     """The milliseconds from the upstream to the caller of each word, and from the last word to the verdict."""
     received, arrived_at, verdict_at = "", list[float](), 0.0
     word_ends = np.cumsum([len(word) for word in script.words])
-    url = f"http://127.0.0.1:{port}/v1/chat/completions"
+    url = f"{server.url}/v1/chat/completions"
     with httpx.stream("POST", url, json={"messages": QUESTION, "stream": True}, timeout=300) as reply:
         for line in reply.iter_lines():
             if not line.startswith("data: {"):
@@ -107,7 +81,10 @@ def main(probe: str = DEFAULT_PROBE, on_flag: str = "report", slower: float = 1.
     scripts: list[Script] = []
     sentences = map(_sentence, count())
     flags = ["--probe", probe, "--no-generate", "--on-flag", on_flag, "--threshold", "0", "--port", "0"]
-    with _upstream(scripts) as url, running("pinose", "serve", "--upstream", url, *flags) as server:
+    with (
+        upstream(lambda _: _events(scripts[-1]), "text/event-stream") as url,
+        running("pinose", "serve", "--upstream", url, *flags) as server,
+    ):
         one_sentence = median(_scoring_milliseconds(server, next(sentences)) for _ in range(7))
         whole_answer = _scoring_milliseconds(server, " ".join(next(sentences) for _ in range(SENTENCES)))
         word_delays: list[float] = []
@@ -117,7 +94,7 @@ def main(probe: str = DEFAULT_PROBE, on_flag: str = "report", slower: float = 1.
             first, *rest = " ".join(next(sentences) for _ in range(SENTENCES)).split()
             words = [first, *(f" {word}" for word in rest)]
             scripts.append(Script(words, slower * one_sentence / 1000 * SENTENCES / len(words), []))
-            delays, verdict_delay = _stream(server.port, scripts[-1])
+            delays, verdict_delay = _stream(server, scripts[-1])
             word_delays += delays
             verdict_delays.append(verdict_delay)
     figures = {
