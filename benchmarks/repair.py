@@ -50,7 +50,8 @@ def _answer(chat: Item, cases: dict[int, Case], model: Server) -> Iterator[bytes
     case = cases[chat.pop("case")]
     if chat["messages"] == case.messages:
         message = {"role": "assistant", "content": case.planted}
-        yield json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
+        usage = {"prompt_tokens": 0, "completion_tokens": 0}
+        yield json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}).encode()
         return
     case.asked_again_at = case.asked_again_at or time.perf_counter()
     reply = _complete(model, chat)
@@ -69,7 +70,7 @@ def _try(case: Case, guard: Server) -> Item:
     return row | {
         "action": reply.headers["x-action"],
         "seconds_added": round(time.perf_counter() - asked_again_at, 2) if asked_again_at else 0,
-        "usage": reply.json().get("usage", {}),
+        "usage": reply.json()["usage"],
         "detection": reply.json()["choices"][0]["detection"],
     }
 

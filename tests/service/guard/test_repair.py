@@ -67,7 +67,15 @@ def test_an_answer_that_is_not_flagged_or_not_scored_costs_no_call(repairing, mi
     assert len(server.upstream.requests) == 2
 
 
-@pytest.mark.parametrize("draft", ["{rest}", "{start} {rest}", "<think>Not {wrong}</think>\n{rest}"])
+@pytest.mark.parametrize(
+    "draft",
+    [
+        "{rest}",
+        "{start} {rest}",
+        "<think>Not {wrong}</think>\n{rest}",
+        "Here is the corrected answer:\n\n{start} {rest}",
+    ],
+)
 def test_a_stream_keeps_what_has_passed_and_goes_on_as_one_answer(repairing, mixed, draft):
     rest = "```python\nprint(1)\n```"  # It passes at any threshold.
     steps = [*chat_stream(words(f"{mixed.passed}\n\n{mixed.flagged}"))[:-1], event(ENVELOPE | {"usage": USAGE}), DONE]
