@@ -18,7 +18,7 @@ RUN python -m venv /opt/pinose \
        else pip install -c /src/requirements.lock torch; fi
 
 COPY . /src
-RUN pip install -c /src/requirements.lock /src
+RUN pip install -c /src/requirements.lock "/src[otel]"
 
 FROM python:3.12-slim
 

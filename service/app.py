@@ -16,6 +16,7 @@ from pinose.service.http.middleware import RequestMiddleware
 from pinose.service.routes.common import errors
 from pinose.service.routes.health import VERSION
 from pinose.service.scheduler import Scheduler
+from pinose.service.tracing import Tracing
 
 _HEADERS_FOR_OTHER_SITES = ["x-factuality", "x-verdict", "x-action", "x-request-id", "retry-after"]
 
@@ -23,6 +24,7 @@ _HEADERS_FOR_OTHER_SITES = ["x-factuality", "x-verdict", "x-action", "x-request-
 def create_app(scheduler: Scheduler) -> FastAPI:
     settings = scheduler.settings
     guard = Guard(scheduler)
+    tracing = Tracing(VERSION)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -30,6 +32,7 @@ def create_app(scheduler: Scheduler) -> FastAPI:
         yield
         scheduler.stop()
         await guard.close()
+        tracing.close()
 
     app = FastAPI(
         title="PiNose",
@@ -38,13 +41,15 @@ def create_app(scheduler: Scheduler) -> FastAPI:
         docs_url=None,  # FastAPI's own pages load scripts from other sites.
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # It would export users' text.
     )
     app.state.guard = guard
+    app.state.tracing = tracing
     for router in routes.routers_for(settings):
         app.include_router(router, responses=errors(403))
     app.add_exception_handler(404, _no_such_route)
     app.add_exception_handler(405, _no_such_route)
-    app.add_middleware(RequestMiddleware, scheduler=scheduler)
+    app.add_middleware(RequestMiddleware, scheduler=scheduler, tracing=tracing)
     if settings.cors_origin:  # Added last, so it runs first: a browser asks for leave without the key.
         app.add_middleware(
             CORSMiddleware,

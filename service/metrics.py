@@ -35,6 +35,7 @@ class Metrics:
         self.requests = counter("requests", "Requests answered.", "route", "status")
         self.duration = histogram("request_duration_seconds", "From first byte to last.", _SECONDS, "route")
         self.stage = histogram("stage_duration_seconds", "An item's time in each stage.", _SECONDS, "stage")
+        self.upstream = histogram("upstream_duration_seconds", "A call, to its last byte.", _SECONDS, "route")
         self.batch_size = histogram("batch_size", "Items scored together.", (1, 2, 4, 8, 16, 32, 64, 128))
         self.tokens = counter("tokens", "Tokens scored, read as a prompt, or generated.", "kind")
         self.dropped = counter_by(

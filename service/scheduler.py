@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -20,6 +20,7 @@ from pinose.service.errors import ClientLeft, DeadlineExceeded, NotReady, Overlo
 from pinose.service.metrics import Metrics
 from pinose.service.model_thread import Events, ModelThread
 from pinose.service.settings import Settings
+from pinose.service.timeline import Period, Timeline, request_timeline
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ class Ticket:
     outcome: asyncio.Future[Outcome]
     on_progress: Callable[[Progress], None] | None = None
     deadline: asyncio.TimerHandle | None = None
+    timeline: Timeline = field(default_factory=lambda: request_timeline.get(Timeline()))
+    wait: Period | None = None
 
     async def done(self) -> Done:
         """Waits for the item's result, or raises its error."""
@@ -153,12 +156,16 @@ class Scheduler:
         seconds = self.settings.seconds_to_score(len(response_of(request)))
         late = DeadlineExceeded(f"The request was not finished within {seconds:g} s (--request-timeout).")
         ticket.deadline = self._loop.call_later(seconds, self.abandon, ticket, late)
+        ticket.wait = ticket.timeline.begin("queue")
 
     def _settle(self, ticket: Ticket, outcome: Outcome) -> None:
         self._tickets.remove(ticket)
         if ticket.deadline:
             ticket.deadline.cancel()
+        if ticket.wait:
+            ticket.wait.end()
         if isinstance(outcome, Done):
+            ticket.timeline.add_work(outcome)
             self.metrics.record_timing(outcome.detection)
         elif isinstance(outcome, ClientLeft | DeadlineExceeded):
             self.metrics.dropped.labels(outcome.code).inc()

@@ -2,15 +2,21 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+import secrets
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
 from pinose.service.errors import DeadlineExceeded, UpstreamFailed
+from pinose.service.logs import request_fields
+from pinose.service.metrics import Metrics
 from pinose.service.protocols.events import EventParser
 from pinose.service.settings import Settings
+from pinose.service.timeline import request_timeline
+from pinose.service.tracing import Tracing, describe, headers_for
 
 CONNECT_SECONDS = 10
 JSON_HEADERS = {"content-type": "application/json"}
@@ -18,36 +24,56 @@ JSON_HEADERS = {"content-type": "application/json"}
 _RELAYED_HEADERS = re.compile(r"content-type|content-disposition|retry-after.*|x-should-retry|x-ratelimit-.*")
 
 
-@asynccontextmanager
-async def _within(deadline: float) -> AsyncIterator[None]:
-    """Gives up at the deadline, and turns httpx's errors into ours."""
-    try:
-        async with asyncio.timeout_at(deadline):
-            yield
-    except TimeoutError:
-        raise DeadlineExceeded("The upstream server did not finish in time (--upstream-timeout).") from None
-    except httpx.HTTPError as error:
-        raise UpstreamFailed(f"The connection to the upstream server failed ({type(error).__name__}).") from None
+class _Call:
+    """A reply stays open while its answer is scored, so the upstream's time ends with the last wait for it."""
+
+    def __init__(self, seconds: float) -> None:
+        self._deadline = asyncio.get_running_loop().time() + seconds
+        self.period = request_timeline.get().begin("upstream")
+        self.status: int | None = None
+        self.error: str | None = None
+
+    @asynccontextmanager
+    async def waiting(self) -> AsyncIterator[None]:
+        """Gives up at the deadline, and turns httpx's errors into ours."""
+        self.period.resume()
+        try:
+            async with asyncio.timeout_at(self._deadline):
+                yield
+        except TimeoutError:
+            self.error = "timeout"
+            raise DeadlineExceeded("The upstream server did not finish in time (--upstream-timeout).") from None
+        except httpx.HTTPError as error:
+            self.error = type(error).__name__
+            raise UpstreamFailed(f"The connection to the upstream server failed ({self.error}).") from None
+        finally:
+            self.period.end()
+
+
+def _request_id() -> str:
+    """vLLM may refuse an id that it is still working on, so calls that run together get different ones."""
+    suffix = f"-{secrets.token_hex(4)}" if request_timeline.get().is_in("upstream") else ""
+    return f"{request_fields.get()['request_id']}{suffix}"
 
 
 class UpstreamReply:
     """A reply whose headers have come. Read its body once, in one of the three ways."""
 
-    def __init__(self, reply: httpx.Response, deadline: float, max_bytes: int) -> None:
+    def __init__(self, reply: httpx.Response, call: _Call, max_bytes: int) -> None:
         self.status = reply.status_code
         self.is_success = reply.is_success
         # Latin-1 gives each byte a character, so a header in any encoding goes back out as it came.
         headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in reply.headers.raw}
         self.headers = {name: value for name, value in headers.items() if _RELAYED_HEADERS.fullmatch(name)}
         self._reply = reply
-        self._deadline = deadline
+        self._call = call
         self._max_bytes = max_bytes
 
     async def pieces(self) -> AsyncIterator[bytes]:
         """The body as it arrives, of any length."""
         arriving = self._reply.aiter_bytes()
         while True:
-            async with _within(self._deadline):
+            async with self._call.waiting():
                 piece = await anext(arriving, None)
             if piece is None:
                 return
@@ -75,9 +101,11 @@ class UpstreamReply:
 
 
 class Upstream:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, metrics: Metrics, tracing: Tracing) -> None:
         assert settings.upstream is not None
         self._settings = settings
+        self._metrics = metrics
+        self._tracing = tracing
         self._base = httpx.URL(settings.upstream)
         headers = {"accept-encoding": "identity"}  # A compressed reply could unpack to any size at once.
         if settings.upstream_api_key:
@@ -95,18 +123,34 @@ class Upstream:
         self, method: str, path: str, body: bytes, query: str = "", headers: Mapping[str, str] = JSON_HEADERS
     ) -> AsyncIterator[UpstreamReply]:
         """Sends a request to `path`, which is percent-encoded, under the base URL. Hangs up when the block ends."""
-        deadline = asyncio.get_running_loop().time() + self._settings.upstream_timeout
         raw_headers = {name.encode(): value.encode("latin-1") for name, value in headers.items()}
         request = self._http.build_request(method, self._url_of(path, query), content=body, headers=raw_headers)
-        async with _within(deadline):
-            reply = await self._http.send(request, stream=True)
-        try:
-            yield UpstreamReply(reply, deadline, self._settings.max_reply_bytes)
-        finally:
-            await reply.aclose()
+        with self._following(request) as call:
+            async with call.waiting():
+                reply = await self._http.send(request, stream=True)
+            call.status = reply.status_code
+            try:
+                yield UpstreamReply(reply, call, self._settings.max_reply_bytes)
+            finally:
+                await reply.aclose()
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    @contextmanager
+    def _following(self, request: httpx.Request) -> Iterator[_Call]:
+        """Names the request in hand to the upstream, and records the call as a span and in the histogram."""
+        span = self._tracing.call(request.method, self._base.host)
+        request.headers.update(headers_for(span) | {"x-request-id": _request_id()})
+        began_ns, call = time.time_ns(), _Call(self._settings.upstream_timeout)
+        try:
+            yield call
+        finally:
+            seconds = call.period.seconds
+            self._metrics.upstream.labels(request_fields.get()["route"]).observe(seconds)
+            has_failed = bool(call.error) or (call.status or 0) >= 400
+            describe(span, {"status": call.status, "error": call.error}, has_failed)
+            span.end(began_ns + round(seconds * 1e9))
 
     def _url_of(self, path: str, query: str) -> httpx.URL:
         """The operator's query, such as Azure's api-version, wins over the caller's."""

@@ -6,6 +6,7 @@ import re
 import time
 import uuid
 
+from opentelemetry.trace import INVALID_SPAN, Span, format_trace_id
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -25,6 +26,8 @@ from pinose.service.http.access import admit
 from pinose.service.logs import note, request_fields
 from pinose.service.protocols.events import encode_event, is_event_stream
 from pinose.service.scheduler import Scheduler
+from pinose.service.timeline import Timeline, request_timeline
+from pinose.service.tracing import Tracing, describe
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +70,9 @@ class _Exchange:
 class RequestMiddleware:
     """Reads the whole body within its limits, then runs the route until it ends or nobody waits for it."""
 
-    def __init__(self, app: ASGIApp, scheduler: Scheduler) -> None:
+    def __init__(self, app: ASGIApp, scheduler: Scheduler, tracing: Tracing) -> None:
         self._app = app
+        self._tracing = tracing
         self._scheduler = scheduler
         self._settings = scheduler.settings
         self._metrics = scheduler.metrics
@@ -80,9 +84,16 @@ class RequestMiddleware:
             return await send({"type": "websocket.close"})
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        began = time.perf_counter()
-        exchange = _Exchange(scope, receive, send)
-        request_fields.set({"request_id": exchange.id, "route": routes.name_of(scope), "status": 0})
+        exchange, route = _Exchange(scope, receive, send), routes.name_of(scope)
+        request_fields.set({"request_id": exchange.id, "route": route, "status": 0})
+        request_timeline.set(Timeline())
+        if routes.is_open(scope):
+            return await self._answer(exchange, INVALID_SPAN)
+        with self._tracing.request(scope["method"], route, exchange.request.headers) as span:
+            await self._answer(exchange, span)
+
+    async def _answer(self, exchange: _Exchange, span: Span) -> None:
+        began, scope = time.perf_counter(), exchange.request.scope
         try:
             request = exchange.request
             request.state.policy = admit(request, routes.path_of(scope), self._settings, is_open=routes.is_open(scope))
@@ -96,7 +107,7 @@ class RequestMiddleware:
             await exchange.send_error(PinoseError(f"Internal error. The log has it under request id {exchange.id}."))
         finally:
             self._held_bytes -= exchange.held_bytes
-            self._record(exchange, time.perf_counter() - began)
+            self._record(exchange, span, time.perf_counter() - began)
 
     async def _run_route(self, exchange: _Exchange) -> None:
         """Starlette would leave a route running after its client has left, and uvicorn cut it off with plain text."""
@@ -168,14 +179,17 @@ class RequestMiddleware:
         exchange.held_bytes += size
         self._held_bytes += size
 
-    def _record(self, exchange: _Exchange, seconds: float) -> None:
+    def _record(self, exchange: _Exchange, span: Span, seconds: float) -> None:
         scope = exchange.request.scope
         route = routes.name_of(scope)
         status = exchange.status or 503  # With no status, it was cut off by a forced exit.
         self._metrics.requests.labels(route, status).inc()
         self._metrics.duration.labels(route).observe(seconds)
-        note(route=route, status=status, ms=round(seconds * 1000, 1))
+        note(route=route, status=status, ms=round(seconds * 1000, 1), **request_timeline.get().fields())
         fields = {name: value for name, value in request_fields.get().items() if value is not None}
+        describe(span, fields, has_failed=status >= 500 or "cause" in fields)
+        if (trace := span.get_span_context()).is_valid:
+            fields["trace_id"] = format_trace_id(trace.trace_id)
         level = logging.WARNING if status >= 500 else logging.INFO
         if routes.is_open(scope):  # Probes and scrapes would drown the rest.
             level = logging.DEBUG

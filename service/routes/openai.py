@@ -77,7 +77,7 @@ def _replies(model: type[BaseModel], *statuses: int) -> dict[int | str, dict[str
 
 @asynccontextmanager
 async def _connecting_upstream(app: FastAPI) -> AsyncIterator[None]:
-    app.state.upstream = Upstream(app.state.guard.settings)
+    app.state.upstream = Upstream(app.state.guard.settings, app.state.guard.metrics, app.state.tracing)
     yield
     await app.state.upstream.close()
 

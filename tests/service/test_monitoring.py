@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.live import ANSWER, client_for, free_port, process, serving, until
+from tests.live import ANSWER, client_for, faulty_server, free_port, process, serving, until
+from tests.service.upstreams import CHAT, chatting
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -28,7 +29,7 @@ def test_every_dashboard_query_and_alerts_series_has_data_in_a_real_prometheus(t
     queries = [target["expr"].replace("$__rate_interval", "1m") for panel in panels for target in panel["targets"]]
     queries += re.findall(r"pinose_\w+", (DEPLOY / "alerts.yml").read_text())
     config, port = yaml.safe_load((DEPLOY / "prometheus.yml").read_text()), free_port()
-    with serving(tiny) as http, client_for(port) as prometheus:
+    with faulty_server(chatting("Oslo.")) as url, serving(tiny, upstream=url) as http, client_for(port) as prometheus:
         config["global"]["scrape_interval"] = "200ms"
         config["scrape_configs"][0]["static_configs"][0]["targets"] = [f"127.0.0.1:{http.base_url.port}"]
         (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
@@ -40,6 +41,7 @@ def test_every_dashboard_query_and_alerts_series_has_data_in_a_real_prometheus(t
 
         def all_have_data():
             http.post("/detect/batch", json={"items": [ANSWER, {"response": ""}]})
+            http.post("/v1/chat/completions", json=CHAT)
             queries[:] = [query for query in queries if not has_data(query)]
             return not queries
 
