@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from xml.etree import ElementTree
 
-from pinose.offline.comparison.report import HEADINGS, Report, lines_of, name_of
+from pinose.offline.comparison.report import HEADINGS, Report, name_of
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -27,7 +27,7 @@ def as_text(report: Report) -> str:
     for heading, pairs in report.sections():
         lines += [heading]
         for pair in pairs:
-            lines += [f"- {name_of(pair)}", *(f"    {label}: {text}" for label, text in lines_of(pair))]
+            lines += [f"- {name_of(pair)}", *(f"    {label}: {text}" for label, text in report.lines_of(pair))]
         lines += [""]
     return "\n".join(lines + report.summary()) + "\n"
 
@@ -38,7 +38,7 @@ def as_markdown(report: Report) -> str:
     for heading, pairs in report.sections():
         blocks.append(f"## {heading}")
         for pair in pairs:
-            items = (f"- **{_escaped(label)}:** {_escaped(text)}" for label, text in lines_of(pair))
+            items = (f"- **{_escaped(label)}:** {_escaped(text)}" for label, text in report.lines_of(pair))
             blocks += [f"### {_escaped(name_of(pair))}", "\n".join(items)]
     return "\n\n".join(blocks) + "\n"
 
@@ -66,7 +66,7 @@ def as_junit(report: Report) -> str:
         elif None in pair.flags:
             ElementTree.SubElement(case, "skipped", message=HEADINGS.get(pair.change, "Not checked in both files"))
         told = case[0] if len(case) else ElementTree.SubElement(case, "system-out")
-        told.text = "\n".join(f"{label}: {text}" for label, text in lines_of(pair))
+        told.text = "\n".join(f"{label}: {text}" for label, text in report.lines_of(pair))
     suite.set("failures", str(len(suite.findall("*/failure"))))
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
     ElementTree.SubElement(suite, "system-out").text = "\n".join(report.summary())

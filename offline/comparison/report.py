@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pinose.core.result import Failure
+from pinose.core.result import Detection, Failure, SentenceScore
 from pinose.offline.comparison.pairs import Answer, Change, Pair
 from pinose.offline.findings import SUPPORT, details, one_line
 
@@ -27,6 +27,7 @@ class Report:
     new_name: str
     pairs: Sequence[Pair]
     max_new_flags: int
+    shows_every_sentence: bool
 
     def count(self, change: Change) -> int:
         return sum(pair.change == change for pair in self.pairs)
@@ -53,6 +54,12 @@ class Report:
         found = {name: [pair for pair in self.pairs if pair.change == change] for change, name in HEADINGS.items()}
         found["Without a partner"] = [pair for pair in self.pairs if len(pair.answers) == 1]
         return ((f"{heading} ({len(pairs)})", pairs) for heading, pairs in found.items() if pairs)
+
+    def lines_of(self, pair: Pair) -> Lines:
+        question = one_line(pair.answers[-1].question, _MOST_CHARACTERS)
+        asked = [("Question", question)] if question not in ("", name_of(pair)) else []
+        every = self.shows_every_sentence
+        return [*asked, *_side("Old", pair.old, every), *_side("New", pair.new, every)]
 
 
 def _trend(flags: Sequence[tuple[bool | None, bool | None]]) -> str:
@@ -82,26 +89,24 @@ def name_of(pair: Pair) -> str:
     return one_line(f"id {answer.id}" if answer.id else answer.question or answer.place, 100)
 
 
-def lines_of(pair: Pair) -> Lines:
-    question = one_line(pair.answers[-1].question, _MOST_CHARACTERS)
-    asked = [("Question", question)] if question not in ("", name_of(pair)) else []
-    return [*asked, *_side("Old", pair.old), *_side("New", pair.new)]
-
-
-def _side(side: str, answer: Answer | None) -> Lines:
+def _side(side: str, answer: Answer | None, every_sentence: bool) -> Lines:
     if answer is None:
         return [(side, "no such row")]
     result = answer.result
     if isinstance(result, Failure):
         return [(f"{side}, {answer.place}, not scored", one_line(result.error.message))]
-    flagged = [sentence for sentence in result.sentences or () if sentence.flagged]
-    if not flagged:
-        state = result.verdict or f"skipped as {result.skip_reason}"
-        return [(f"{side}, {answer.place}, {state.replace('_', ' ')}", one_line(result.response, _MOST_CHARACTERS))]
+    shown = [sentence for sentence in result.sentences or () if sentence.flagged or every_sentence]
+    if not shown:
+        return [(f"{side}, {answer.place}, {_verdict_of(result)}", one_line(result.response, _MOST_CHARACTERS))]
     lines: Lines = []
-    for sentence in flagged:
-        state = SUPPORT[sentence.support] if sentence.support else "likely false"
+    for sentence in shown:
+        state = SUPPORT[sentence.support] if sentence.flagged and sentence.support else _verdict_of(sentence)
+        score = "" if sentence.factuality is None else f" ({sentence.factuality:.2f})"
         text = one_line(result.response[sentence.start : sentence.end])
-        lines += [(f"{side}, {answer.place}, {state} ({sentence.factuality:.2f})", text)]
+        lines += [(f"{side}, {answer.place}, {state}{score}", text)]
         lines += details(sentence, result.response).items()
     return lines
+
+
+def _verdict_of(result: Detection | SentenceScore) -> str:
+    return (result.verdict or f"skipped as {result.skip_reason}").replace("_", " ")

@@ -28,7 +28,7 @@ def compare(
     messages_column: options.Column = None,
     context_column: options.Column = None,
     encoding: options.Encoding = None,
-    sentences: Annotated[bool, Option("--sentences", help="As for score. Flagged sentences are always shown.")] = True,
+    sentences: Annotated[bool, Option("--sentences", help="Show every sentence, not only flagged ones.")] = False,
     grounding: scorers.GroundingFlag = None,
     threshold: options.Threshold = None,
     url: scorers.Url = None,
@@ -48,13 +48,13 @@ def compare(
         by_id = pairs_by_id(before, after)
         with flags.open(generate=False) as scorer:
             files = [
-                (table, Scoring(threshold, grounding, sentences, reading.reads_context(scorer, table)))
+                (table, Scoring(threshold, grounding, True, reading.reads_context(scorer, table)))
                 for table in (before, after)
             ]
             pairs = scored_pairs(scorer, files, by_id)
     _check_scored(old, [pair.old for pair in pairs if pair.old])
     _check_scored(new, [pair.new for pair in pairs if pair.new])
-    found = Report(str(old), str(new), pairs, max_new_flags)
+    found = Report(str(old), str(new), pairs, max_new_flags, sentences)
     print(as_text(found), end="")
     if output:
         with output.replacing() as partial:

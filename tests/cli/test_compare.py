@@ -69,6 +69,16 @@ def test_a_new_flag_stands_beside_its_evidence(compare):
     ]
 
 
+def test_with_sentences_those_that_are_not_flagged_are_shown_too(compare):
+    out = compare(by_id(a="Hello. Right."), by_id(a="Unsure. Wrong."), "--sentences")[1]
+    assert out.splitlines()[3:7] == [
+        "    Old, line 1, skipped as greeting: Hello.",
+        "    Old, line 1, likely true (0.90): Right.",
+        "    New, line 1, uncertain (0.60): Unsure.",
+        "    New, line 1, likely false (0.10): Wrong.",
+    ]
+
+
 def test_a_file_against_itself_passes_and_is_scored_once(compare, server):
     rows = [{"question": "Again?", "response": text} for text in ("Wrong.", "Right.", "Hello.", ["a"])]
     server[1].clear()
