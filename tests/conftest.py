@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from pinose.cli import app, main
 from pinose.models.engine.detector import Detector
@@ -71,7 +73,7 @@ def pinose(monkeypatch, capfd, _cache):
 
     def run(*arguments):
         given = [str(one) for one in arguments]
-        if given[0] in ("train", "eval", "calibrate", "ablate") and "--cache" not in given:
+        if given[0] in ("train", "eval", "calibrate", "tune", "ablate") and "--cache" not in given:
             given += ["--cache", str(_cache)]
         monkeypatch.setattr("sys.argv", ["pinose", *given])
         capfd.readouterr()
@@ -82,6 +84,19 @@ def pinose(monkeypatch, capfd, _cache):
         return (1, out, code) if isinstance(code, str) else (code, out, err)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, in which every name under .test is 127.0.0.1 and no other name is found."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+    names = "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    quiet = ["--disable-quic", "--disable-background-networking", "--no-proxy-server"]
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[names, *quiet])
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pinose.cli import ablate, build, compare, detect, doctor, evaluate, score, serve, train
+from pinose.cli import ablate, build, compare, detect, doctor, evaluate, review, score, serve, train
 from pinose.core.errors import PinoseError
 from pinose.core.memory import explaining_out_of_memory
 
@@ -41,6 +41,7 @@ app.command()(serve.serve)
 app.command()(detect.detect)
 app.command()(score.score)
 app.command()(compare.compare)
+app.command()(review.review)
 app.command()(build.build)
 app.command()(train.train)
 app.command()(train.calibrate)

@@ -26,3 +26,5 @@ Limit = Annotated[int | None, Option(min=1, help="Use only the first rows of eac
 ProbeOutput = Annotated[Path, Option("--output", "-o", help="The probe file to write.")]
 Column = Annotated[str | None, Option(help="The column's name, if it is not a usual one.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if it is not found correctly.")]
+Policy = Annotated[str | None, Option(help="Use only this policy's rows of the audit log.")]
+Feedback = Annotated[Path | None, Option(help="The file of the audit log's labels. Default: the one beside it.")]

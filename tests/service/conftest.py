@@ -1,11 +1,9 @@
-import shutil
 import threading
 from dataclasses import dataclass
 from itertools import permutations
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.random_weights import random_probe
 from pinose import Detector
@@ -22,19 +20,6 @@ SENTENCES = ["Oslo lies on a fjord.", "Bergen gets much rain.", "Reindeer graze 
 def http(engine):
     with serving(engine) as client:
         yield client
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Chromium, in which every name under .test is 127.0.0.1 and no other name is found."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("Chromium is not installed")
-    names = "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    quiet = ["--disable-quic", "--disable-background-networking", "--no-proxy-server"]
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[names, *quiet])
 
 
 @pytest.fixture(scope="session")
