@@ -11,7 +11,7 @@ import typer
 from benchmarks import latency, resources, sampling
 from benchmarks.harness import Figure
 from benchmarks.subject import Subject
-from pinose.models.runtime.random_model import SHAPES
+from pinose.models.executors.local.random_model import SHAPES
 from pinose.offline.diagnosis import machine_lines
 
 _races = latency.Latency()
@@ -51,9 +51,9 @@ def main(
         raise typer.BadParameter("--plot needs the part transformers or engines.")
     _show("machine", machine_lines(device))
     subject = Subject(probe, random_weights, device, precision, rounds, requests)
-    backbone = subject.one_layer
-    layers = f"{subject.probe.depth} of {backbone.layer_count} layers"
-    _show("model", [(backbone.name, f"{layers}, {backbone.path.name}, kernel {backbone.path.kernel or 'of torch'}")])
+    model, path = subject.one_layer.model, subject.one_layer.path
+    layers = f"{subject.probe.depth} of {model.layer_count} layers"
+    _show("model", [(model.name, f"{layers}, {path.name}, kernel {path.kernel or 'of torch'}")])
     for name in chosen:
         _show(name, PARTS[name](subject))
         gc.collect()  # The next part needs the room of this one's models.

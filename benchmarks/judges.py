@@ -42,7 +42,7 @@ def main(
 ) -> None:
     source = Source(model)
     cases = [case for path in files for case in read_datasets(path, limit, {})[0].cases]
-    samples = selfcheck.stored_samples(source.backbone(), cases, Cache(None))
+    samples = selfcheck.stored_samples(source.executor(), cases, Cache(None))
     chosen = {
         agree: _spread(map(_pairs, cases, samples, itertools.repeat(agree)), pairs // 2) for agree in (True, False)
     }

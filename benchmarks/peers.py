@@ -8,9 +8,9 @@ import torch
 import transformers
 
 from benchmarks.workloads import Work
-from pinose.models.runtime.cpu import int8
-from pinose.models.runtime.cpu.linear import Int8Linear
-from pinose.models.runtime.tokenizer import Tokens
+from pinose.models.executors.local.cpu import int8
+from pinose.models.executors.local.cpu.linear import Int8Linear
+from pinose.models.executors.tokenizer import Tokens
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:

@@ -3,7 +3,7 @@
 import functools
 import sys
 
-from pinose.models.runtime.random_model import small_tokenizer
+from pinose.models.executors.local.random_model import small_tokenizer
 from pinose.offline.random_engine import random_engine, random_probe
 
 __all__ = ["random_probe", "serve", "small_tokenizer"]

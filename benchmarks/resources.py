@@ -14,12 +14,12 @@ from benchmarks.harness import Figure, Server
 from benchmarks.peers import matrix_rates
 from benchmarks.subject import Subject
 from benchmarks.workloads import SENTENCE
-from pinose.models.runtime.cpu.store import VARIABLE
+from pinose.models.executors.local.cpu.store import VARIABLE
 
 
 def load(subject: Subject) -> Iterator[Figure]:
     """Throughput, against the most that the machine's fastest matrix kernel would allow."""
-    device, precision = subject.one_layer.device, subject.one_layer.precision
+    device, precision = subject.one_layer.backbone.device, subject.one_layer.model.precision
     measured = [matrix_rates(device, precision)]
     with subject.scoring_server() as server:
         for clients in (1, 8, 64):

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import typer
 
+from pinose.models.engine.embedder import Embedder
 from pinose.models.engine.sources import Sources
-from pinose.models.runtime.embedder import Embedder
 from pinose.models.text.documents.document import Document
 
 CASES = Path(__file__).with_name("retrieval_cases.jsonl")

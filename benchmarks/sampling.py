@@ -10,10 +10,11 @@ from benchmarks.harness import Figure, Item
 from benchmarks.peers import timed
 from benchmarks.subject import Subject
 from benchmarks.workloads import SENTENCE
+from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.local.generation import Generation, finish
+from pinose.models.executors.tokenizer import Segments, Tokenizer
+from pinose.models.executors.writing import Sampling
 from pinose.models.probe.template import PAPER_TEMPLATE
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.generation import Generation, Sampling, finish
-from pinose.models.runtime.tokenizer import Segments, Tokenizer
 from pinose.offline.evaluation.baselines import selfcheck
 from pinose.offline.evaluation.datasets import Case
 from pinose.offline.labelling.responses import MAX_TOKENS
@@ -47,8 +48,8 @@ def _plain_samples(model: Any, tokenizer: Tokenizer, question: str) -> list[str]
     return [first_sentence(tokenizer.decode(tokens), True).text for tokens in made]
 
 
-def _our_samples(backbone: Backbone, question: str) -> list[str]:
-    (samples,) = selfcheck.draw_samples(LocalCompleter(backbone), [question])
+def _our_samples(executor: LocalExecutor, question: str) -> list[str]:
+    (samples,) = selfcheck.draw_samples(LocalCompleter(executor), [question])
     return list(samples)
 
 
@@ -65,7 +66,7 @@ def sampling(subject: Subject) -> Iterator[Figure]:
     if subject.shape:
         yield "left out", "random weights write no sentences"
         return
-    item, tokenizer = subject.workloads.draw(SENTENCE).item, subject.one_layer.tokenizer
+    item, tokenizer = subject.workloads.draw(SENTENCE).item, subject.one_layer.model.tokenizer
     with subject.scoring_server() as server:
         ours = server.score(item).milliseconds
     nli, prompt = Nli(device=subject.device), _prompt(tokenizer, item["question"])
@@ -74,11 +75,12 @@ def sampling(subject: Subject) -> Iterator[Figure]:
         milliseconds = timed(_selfcheck, nli, item, draw)
         return f"{milliseconds / 1000:.1f} s, {milliseconds / ours:.0f} times PiNose's {ours:,.0f} ms"
 
-    backbone = subject.load_backbone()
-    yield "SelfCheckGPT-NLI, our engine", against_ours(functools.partial(_our_samples, backbone))
+    executor = subject.load_executor()
+    backbone = executor.backbone
+    yield "SelfCheckGPT-NLI, our engine", against_ours(functools.partial(_our_samples, executor))
     backbone.end_tokens = frozenset()  # Both sides write the same number of tokens.
     yield "generation, ours", _rate(timed(finish, backbone, [Generation(backbone, prompt, Sampling(GENERATED_TOKENS))]))
-    del backbone
+    del backbone, executor
     model = subject.load_plain()
     yield "SelfCheckGPT-NLI, transformers", against_ours(functools.partial(_plain_samples, model, tokenizer))
     length = {"min_new_tokens": GENERATED_TOKENS, "max_new_tokens": GENERATED_TOKENS}

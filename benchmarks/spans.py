@@ -56,7 +56,7 @@ def _figures(scored: Sequence[Scored]) -> dict[str, float]:
 
 def main(files: list[Path], probe: str = DEFAULT_PROBE, cache: Path | None = None) -> None:
     engine = load_engine(probe, generate=False)
-    detector = Detector(Engine(engine.backbone, engine.probe, extract=Cache(cache).features))
+    detector = Detector(Engine(Cache(cache).over(engine.executor), engine.probe))
     for path in files:
         rows = list(map(json.loads, path.read_bytes().splitlines()))
         scored = [

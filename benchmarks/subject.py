@@ -11,13 +11,13 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.harness import Server, running
 from benchmarks.workloads import Workloads
+from pinose.models.executors.hub import cached_first
+from pinose.models.executors.local import hardware
+from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.local.random_model import random_config, random_model
 from pinose.models.probe.file import choose_probe
 from pinose.models.probe.probe import Probe
-from pinose.models.runtime import hardware
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.loading import cached_first
-from pinose.models.runtime.random_model import random_config, random_model
-from pinose.offline.random_engine import random_backbone, random_probe
+from pinose.offline.random_engine import random_executor, random_probe
 
 
 @dataclass
@@ -33,27 +33,27 @@ class Subject:
     def __post_init__(self) -> None:
         self.probe: Probe
         if self.shape:
-            self.one_layer = random_backbone(self.shape, self.device, self.precision, depth=1)
-            self.probe, self.config = random_probe(self.one_layer), random_config(self.shape)
+            self.one_layer = random_executor(self.shape, self.device, self.precision, depth=1)
+            self.probe, self.config = random_probe(self.one_layer.model), random_config(self.shape)
         else:
             self.probe = choose_probe(self.probe_name, None)
-            self.one_layer = self.load_backbone(depth=1)
+            self.one_layer = self.load_executor(depth=1)
             self.config = self._pretrained(AutoConfig)
         self.workloads = Workloads(self.one_layer, self.probe)
-        self.on_cpu = self.one_layer.device.type == "cpu"
+        self.on_cpu = self.one_layer.backbone.device.type == "cpu"
         torch.cuda.empty_cache()  # The server is another process, which needs that memory.
 
     def _pretrained(self, kind: Any, **options: Any) -> Any:
         model = self.probe.model
         return cached_first(functools.partial(kind.from_pretrained, model.id, revision=model.revision, **options))
 
-    def load_backbone(self, depth: int | None = None) -> Backbone:
+    def load_executor(self, depth: int | None = None) -> LocalExecutor:
         model = self.probe.model
-        return Backbone.load(model.id, model.revision, device=self.device, precision=self.precision, depth=depth)
+        return LocalExecutor.load(model.id, model.revision, device=self.device, precision=self.precision, depth=depth)
 
     def load_plain(self) -> Any:
         """The model as transformers runs it: in float32 on a CPU, and in half precision on a GPU."""
-        device = self.one_layer.device
+        device = self.one_layer.backbone.device
         dtype = (
             torch.float32 if self.on_cpu else hardware.DTYPES[hardware.choose_precision("auto", device, torch.bfloat16)]
         )

@@ -11,11 +11,11 @@ from benchmarks.harness import Item, real_items
 from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Failed
-from pinose.models.probe.features import Features, FeatureSpec
-from pinose.models.probe.inputs import TokenizedInput
+from pinose.models.executors.base import Executor, Reading
+from pinose.models.executors.blocking import BlockingExecutor
+from pinose.models.executors.pooling import Features
+from pinose.models.executors.tokenizer import Segments, Tokens
 from pinose.models.probe.probe import Probe
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.tokenizer import Segments, Tokens
 
 SENTENCE, REPLY, DOCUMENTS = "one sentence", "a five-sentence reply", "one sentence with 500 tokens of documents"
 
@@ -45,10 +45,10 @@ def _as_sentence(text: str) -> str:
 class Workloads:
     """Draws requests from the shipped corpus. None repeats until the corpus runs out, and no document ever does."""
 
-    def __init__(self, backbone: Backbone, probe: Probe) -> None:
-        """The backbone only tokenises, so one layer of it is enough."""
-        self._tokenizer, self._random = backbone.tokenizer, random.Random(0)
-        self._engine = Engine(backbone, probe, extract=self._note_texts)
+    def __init__(self, executor: Executor, probe: Probe) -> None:
+        """The executor only tokenises, so one layer of it is enough."""
+        self._tokenizer, self._random = executor.model.tokenizer, random.Random(0)
+        self._engine = Engine(BlockingExecutor(executor, self._note_texts), probe)
         self._texts: list[Segments] = []
         items = real_items()
         self._items, self._sentences = cycle(items), [_as_sentence(item["response"]) for item in items]
@@ -86,6 +86,6 @@ class Workloads:
             pass
         return work
 
-    def _note_texts(self, backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> list[Features]:
-        self._texts += [text.segments for text in inputs]
-        return [dict.fromkeys(spec.keys, torch.zeros(1, backbone.hidden_size))] * len(inputs)
+    def _note_texts(self, reading: Reading) -> list[Features]:
+        self._texts += [text.segments for text in reading.inputs]
+        return [dict.fromkeys(reading.keys, torch.zeros(1, self._engine.model.hidden_size))] * len(reading.inputs)

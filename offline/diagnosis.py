@@ -12,9 +12,9 @@ import torch
 from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Failed
-from pinose.models.runtime import hardware
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.cpu import int8
+from pinose.models.executors.local import hardware
+from pinose.models.executors.local.cpu import int8
+from pinose.models.executors.local.executor import LocalExecutor
 from pinose.offline.random_engine import sample_items
 
 Line = tuple[str, str]
@@ -51,8 +51,8 @@ def machine_lines(device_name: str) -> Iterator[Line]:
         yield "Kernels", "; ".join(f"{kernel.name}: {int8.fault_of(kernel) or 'works'}" for kernel in int8.KERNELS)
 
 
-def _stored_weights(backbone: Backbone) -> str:
-    store = backbone.store
+def _stored_weights(executor: LocalExecutor) -> str:
+    store = executor.store
     if store.folder is None:
         return "converted at each start"
     if store.write_fault:
@@ -60,15 +60,15 @@ def _stored_weights(backbone: Backbone) -> str:
     return f"{store.mapped} files mapped and {store.made} made, in {store.folder}"
 
 
-def model_lines(backbone: Backbone, load_seconds: float) -> Iterator[Line]:
-    layers = f"{backbone.depth} of {backbone.layer_count} layers"
-    yield "Model", f"{backbone.name}, {layers}, {backbone.precision}, loaded in {load_seconds:.1f} s"
-    path = backbone.path
+def model_lines(executor: LocalExecutor, load_seconds: float) -> Iterator[Line]:
+    layers = f"{len(executor.model.layers)} of {executor.model.layer_count} layers"
+    yield "Model", f"{executor.model.name}, {layers}, {executor.model.precision}, loaded in {load_seconds:.1f} s"
+    path = executor.path
     yield "Path", path.name + (f", on the kernel '{path.kernel}'" if path.kernel else "")
     for trial in path.trials:
         yield "Check", str(trial)
-    if backbone.precision == "int8":
-        yield "Weights", _stored_weights(backbone)
+    if executor.model.precision == "int8":
+        yield "Weights", _stored_weights(executor)
 
 
 def latency_line(engine: Engine, requests: int) -> Line:

@@ -70,14 +70,14 @@ class Metrics:
         self.litellm_unfinished = counter("litellm_unfinished_answers", "Streams' texts that LiteLLM sent half done.")
 
     def record_model(self, engine: Engine) -> None:
-        backbone = engine.backbone
+        model = engine.model
         self.model.info(
             {
-                "model": backbone.name,
-                "revision": backbone.revision or "",
+                "model": model.name,
+                "revision": model.revision or "",
                 "probe": engine.probe.name,
-                "device": str(backbone.device),
-                "precision": backbone.precision,
+                "device": model.device,
+                "precision": model.precision,
             }
         )
 

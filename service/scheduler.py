@@ -12,13 +12,14 @@ from pinose.core.errors import ModelError, PinoseError
 from pinose.core.request import DetectRequest
 from pinose.core.result import Detection
 from pinose.models.engine.engine import Engine
-from pinose.models.engine.events import Done, Failed, SentenceDone, Text
+from pinose.models.engine.events import Done, Event, Failed, SentenceDone, Text
 from pinose.models.engine.limits import Limits
-from pinose.models.engine.loading import load_engine
+from pinose.models.engine.loading import load_engine, load_other_probe
 from pinose.models.engine.setting import response_of
+from pinose.models.probe.probe import Probe
 from pinose.service.errors import ClientLeft, DeadlineExceeded, NotReady, Overloaded
 from pinose.service.metrics import Metrics
-from pinose.service.model_thread import Events, ModelThread
+from pinose.service.model_thread import ModelThread
 from pinose.service.settings import Settings
 from pinose.service.timeline import Period, Timeline, request_timeline
 
@@ -52,7 +53,10 @@ class Ticket:
 class Scheduler:
     """Admits items, hands them to the model thread, and settles each exactly once. Use it on the event loop only."""
 
-    def __init__(self, settings: Settings, load: Callable[[], Engine] | None = None) -> None:
+    def __init__(
+        self, settings: Settings, load: Callable[[], Engine] | None = None, probes: Sequence[str] = ()
+    ) -> None:
+        """`probes` are the names or files of other probes of the same model, which a request may then ask for."""
         self.settings = settings
         self.metrics = Metrics()
         self.state: State = "loading"
@@ -63,9 +67,10 @@ class Scheduler:
         self.failed = asyncio.Event()
         self.drain_expired = asyncio.Event()
         """Set when the requests that are left after a drain must be answered at once."""
+        self._probes: dict[str, Probe] = {}
         self._tickets: set[Ticket] = set()
         self.thread = ModelThread(
-            partial(self._load_with_limits, load),
+            partial(self._load, load, probes),
             self.metrics,
             on_loaded=partial(self._call_on_loop, self._on_loaded),
             on_events=partial(self._call_on_loop, self._on_events),
@@ -95,37 +100,44 @@ class Scheduler:
             raise NotReady(f"The server is not taking work: its state is '{self.state}'.")
         return self.engine
 
+    def probe(self, name: str | None) -> Probe:
+        """One of `probes`, or for None the server's own. The model must have loaded."""
+        assert self.engine is not None
+        return self.engine.probe if name is None else self._probes[name]
+
     def check_room(self, items: int) -> None:
         if len(self._tickets) + items > self.settings.max_queue:
             self.metrics.dropped.labels(Overloaded.code).inc(items)
             raise Overloaded(f"The queue is full at {self.settings.max_queue} items (--max-queue).")
 
-    def submit(self, requests: Sequence[DetectRequest], growing: bool = False) -> list[Ticket]:
+    def submit(
+        self, requests: Sequence[DetectRequest], growing: bool = False, probe: str | None = None
+    ) -> list[Ticket]:
         """Admits all of these or none, and starts their deadline. Call `abandon` on each ticket afterwards."""
         # A relayed chat that began before a drain still gets its verdict.
         if not (self.state == "draining" and self.engine and self.settings.upstream):
             self.ready_engine()
         self.check_room(len(requests))
-        tickets = self._admit(requests, growing)
+        tickets = self._admit(requests, growing, probe)
         for ticket, request in zip(tickets, requests, strict=True):
             self._start_deadline(ticket, request)
         return tickets
 
-    async def detect(self, request: DetectRequest) -> Detection:
-        (ticket,) = self.submit([request])
+    async def detect(self, request: DetectRequest, probe: str | None = None) -> Detection:
+        (ticket,) = self.submit([request], probe=probe)
         try:
             return (await ticket.done()).detection
         finally:
             self.abandon(ticket)
 
-    def follow(self, request: DetectRequest) -> Ticket | None:
+    def follow(self, request: DetectRequest, probe: str | None = None) -> Ticket | None:
         """Admits an answer that is still being written elsewhere, to `extend` and then `finish`.
 
         Such a ticket is idle for most of its life, so there is none once the queue is half full.
         """
         if self.state != "ready" or len(self._tickets) >= self.settings.max_queue // 2:
             return None
-        return self._admit([request], growing=True)[0]
+        return self._admit([request], growing=True, probe=probe)[0]
 
     def extend(self, ticket: Ticket, text: str) -> None:
         self.thread.extend(ticket, text)
@@ -141,11 +153,13 @@ class Scheduler:
             self.thread.cancel(ticket)
             self._settle(ticket, reason or ClientLeft("The client left."))
 
-    def _admit(self, requests: Sequence[DetectRequest], growing: bool) -> list[Ticket]:
-        admitted = {Ticket(self._loop.create_future()): self._with_threshold(request) for request in requests}
-        self._tickets.update(admitted)
-        self.thread.add(list(admitted.items()), growing)
-        return list(admitted)
+    def _admit(self, requests: Sequence[DetectRequest], growing: bool, probe: str | None) -> list[Ticket]:
+        tickets = [Ticket(self._loop.create_future()) for _ in requests]
+        self._tickets.update(tickets)
+        self.thread.add(
+            dict(zip(tickets, map(self._with_threshold, requests), strict=True)), growing, self.probe(probe)
+        )
+        return tickets
 
     def _with_threshold(self, request: DetectRequest) -> DetectRequest:
         if request.threshold is None and self.settings.threshold is not None:
@@ -172,21 +186,22 @@ class Scheduler:
         if not ticket.outcome.done():  # A waiter that is cancelled cancels the future too.
             ticket.outcome.set_result(outcome)
 
-    def _load_with_limits(self, load: Callable[[], Engine] | None) -> Engine:
+    def _load(self, load: Callable[[], Engine] | None, probes: Sequence[str]) -> Engine:
         """Runs on the model thread."""
         settings = self.settings
         if load:
             engine = load()
         else:
             generate = not settings.no_generate
-            engine = load_engine(settings.probe, settings.model, settings.device, settings.precision, generate)
+            engine = load_engine(settings.probe, settings.model, settings.device, settings.precision, generate, probes)
+        self._probes = {name: load_other_probe(engine, name) for name in probes}
         limits = Limits(
             max_input_tokens=settings.max_input_tokens,
             max_generated_tokens=settings.max_generated_tokens,
             max_generations=settings.max_generations,
             max_read_tokens=settings.max_read_tokens,
         )
-        return Engine(engine.backbone, engine.probe, limits)
+        return Engine(engine.executor, engine.probe, limits)
 
     def _call_on_loop(self, callback: Callable[..., object], *arguments: object) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
@@ -199,8 +214,9 @@ class Scheduler:
             self.state = "ready"
         self.loaded.set()
 
-    def _on_events(self, events: Events) -> None:
-        for ticket, event in events:
+    def _on_events(self, events: list[Event]) -> None:
+        for event in events:
+            ticket = event.id
             assert isinstance(ticket, Ticket)
             if ticket not in self._tickets:
                 continue

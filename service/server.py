@@ -84,9 +84,9 @@ class Server(uvicorn.Server):
     def _announce(self, url: str, engine: Engine) -> None:
         key = ' -H "x-api-key: $PINOSE_API_KEY"' if self._scheduler.settings.api_key else ""
         example = '{"question": "Who wrote Moby-Dick?", "response": "Jane Austen."}'
-        backbone = engine.backbone
+        model = engine.model
         with contextlib.suppress(BrokenPipeError):
-            print(f"PiNose is ready at {url} ({backbone.name}, {backbone.device}, {backbone.precision}). Try:")
+            print(f"PiNose is ready at {url} ({model.name}, {model.device}, {model.precision}). Try:")
             print(f"  curl {url}/detect{key} -d '{example}'", flush=True)
 
 

@@ -59,7 +59,7 @@ def detector(engine):
 @pytest.fixture(scope="session")
 def format_1_engine(engine):
     """A probe that takes every sentence for a claim, and has no context head, on the same model."""
-    return Engine(engine.backbone, load_probe(FORMAT_1_PROBE))
+    return Engine(engine.executor, load_probe(FORMAT_1_PROBE))
 
 
 @pytest.fixture(scope="session")

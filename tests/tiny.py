@@ -5,9 +5,10 @@ import copy
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.loading import Checkpoint
-from pinose.models.runtime.random_model import small_tokenizer
+from pinose.models.executors.local.backbone import Backbone
+from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.local.loading import Checkpoint
+from pinose.models.executors.local.random_model import small_tokenizer
 
 SHAPE = {"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, "vocab_size": 257}
 GROUPED = {"intermediate_size": 128, "num_key_value_heads": 2, "initializer_range": 0.1}
@@ -62,6 +63,10 @@ def fusable_model(architecture, **changes):
 
 def backbone_of(model, device="cpu", precision="float32", depth=None):
     return Backbone(Checkpoint("tiny", None, copy.deepcopy(model), small_tokenizer()), device, precision, depth)
+
+
+def executor_of(model, **options):
+    return LocalExecutor(backbone_of(model, **options))
 
 
 def texts_of(backbone):

@@ -6,9 +6,9 @@ from pinose.core.errors import InputError, TooLongError
 from pinose.core.request import DetectRequest, Message
 from pinose.models.engine.limits import Limits, check_input_tokens, check_tokens
 from pinose.models.engine.setting import Setting
+from pinose.models.executors.base import Model
+from pinose.models.executors.writing import Sampling, Writing
 from pinose.models.probe.template import NEXT_HEADING, PAPER_TEMPLATE
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.generation import Generation, Sampling
 
 ANSWER_TOKENS = 96
 CHAT_TOKENS = 512
@@ -51,10 +51,10 @@ def answer_in(text: str, request: DetectRequest) -> str:
     return re.sub(rf"^\s*(?:{labels}):\s", "", text).strip()
 
 
-def start_generation(backbone: Backbone, request: DetectRequest, setting: Setting, limits: Limits) -> Generation:
+def writing_for(model: Model, request: DetectRequest, setting: Setting, limits: Limits) -> Writing:
     """A chat goes in the model's chat template, and a question in the paper's."""
-    tokenizer, most = backbone.tokenizer, limits.max_generated_tokens
-    if not backbone.can_generate:
+    tokenizer, most = model.tokenizer, limits.max_generated_tokens
+    if not model.can_generate:
         raise InputError("Generation is turned off (--no-generate): send a response to score.")
     turns = [(str(message.role), _all_text(message)) for message in request.messages or ()]
     if turns and not any(text.strip() for _, text in turns):
@@ -76,7 +76,7 @@ def start_generation(backbone: Backbone, request: DetectRequest, setting: Settin
         usual_tokens = ANSWER_TOKENS
         stop += (NEXT_HEADING,)
         find_end = end_of_answer
-    room = max(1, backbone.context_length - sum(map(len, prompt)))
+    room = max(1, model.context_length - sum(map(len, prompt)))
     max_tokens = request.max_tokens or min(usual_tokens, most or usual_tokens, room)
     sampling = Sampling(max_tokens, request.temperature or 0.0, request.top_p or 1.0, request.seed, stop)
-    return Generation(backbone, prompt, sampling, find_end)
+    return Writing(prompt, sampling, find_end)

@@ -1,254 +1,190 @@
 """The one driver of the model, for the library, the server and evaluation."""
 
 import functools
-import itertools
 import logging
-import sys
-import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
-from typing import TypeVar
+import threading
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from pinose.core.errors import ModelError, PinoseError
 from pinose.core.request import DetectRequest
 from pinose.models.engine.events import Done, Event, Failed, StepCounts
-from pinose.models.engine.job import Job, Reading, milliseconds_since
+from pinose.models.engine.generations import Generations
+from pinose.models.engine.job import Job, Status
 from pinose.models.engine.limits import Limits
+from pinose.models.engine.setting import response_of
+from pinose.models.engine.text_work import TextWork
 from pinose.models.engine.turns import Turns
-from pinose.models.probe.features import Extractor
+from pinose.models.executors.base import Executor, Fault, Read, Reading, Result, Work
 from pinose.models.probe.probe import Probe
-from pinose.models.runtime import generation
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.prefill import run_pass
-from pinose.models.runtime.span import Span
 
 log = logging.getLogger(__name__)
 
-MAX_PART_READ = 4
-"""Awaited requests that may be part read at once, and as many that are ahead. Each holds its KV cache meanwhile."""
-SEARCH_WAIT_SECONDS = 0.005
-"""How long a step with nothing else to do waits for a search of long documents."""
+IDLE_SECONDS = 0.1
+"""The longest that a step waits for work that is being done elsewhere."""
 MAX_PLANS_A_STEP = 32
 MAX_PLANS_AHEAD = 8
 """Fewer, since a request that arrives waits for the step to end."""
 
-_Item = TypeVar("_Item")
-
 
 class Engine:
-    """Takes requests with `add`, and works on them a bounded pass at a time with `step`. One thread must own it.
+    """Takes requests with `add`, and has an executor work on them a bounded step at a time. One thread must own it."""
 
-    `Turns` says whose work is next, and scoring takes turns with generation.
-    """
-
-    def __init__(
-        self, backbone: Backbone, probe: Probe, limits: Limits | None = None, extract: Extractor | None = None
-    ) -> None:
-        """With `extract`, features come from there, as from an evaluation's cache, and steps are not bounded."""
-        self.backbone, self.probe, self.limits = backbone, probe, limits or Limits()
+    def __init__(self, executor: Executor, probe: Probe, limits: Limits | None = None) -> None:
+        """`probe` scores the requests that bring none of their own."""
+        self.executor, self.model, self.probe = executor, executor.model, probe
+        self.limits = limits or Limits()
         self.last_step = StepCounts()
-        self._extract = extract
-        self._ids = itertools.count()
-        self._jobs: dict[int, Job] = {}
+        self._jobs: dict[Hashable, Job] = {}
         self._turns = Turns()
+        self._news = threading.Event()
+        self._text_work = TextWork(self._fail, self.wake)
+        self._generations = Generations(self._turns, self._text_work)
         self._events: list[Event] = []
 
-    def add(self, request: DetectRequest, *, group: Hashable = None, growing: bool = False) -> int:
-        """Queue a request, and return its id. A bad one is reported by a step, as `Failed`.
+    def add(
+        self,
+        id: Hashable,
+        request: DetectRequest,
+        probe: Probe | None = None,
+        *,
+        group: Hashable = None,
+        growing: bool = False,
+    ) -> None:
+        """Queue a request, under an id that no other here has. A bad one is reported by a step, as `Failed`.
 
-        A `growing` request has each sentence scored as it closes. Unless the model writes its response, that comes
-        through `extend` and `finish`.
+        A `growing` request has its documents read at once, and each sentence as it closes. Unless the model writes its
+        response, that comes through `extend` and `finish`, or all at once with `finish`.
         """
-        id = next(self._ids)
-        job = Job(id, request, object() if group is None else group, growing, self.backbone, self.probe, self.limits)
-        self._jobs[id] = job
+        group = object() if group is None else group
+        job = self._jobs[id] = Job(id, request, group, growing, self.model, probe or self.probe, self.limits)
         self._turns.add(job)
         if request.generates or not growing:
             self._turns.mark_awaited(job, request.characters)
-        return id
+        self.wake()
 
-    def extend(self, id: int, text: str) -> None:
+    def extend(self, id: Hashable, text: str) -> None:
         """Add to a growing request's response."""
         if job := self._jobs.get(id):
-            job.extend(text)
+            self._text_work.tell(job, functools.partial(job.extend, text))
+            self.wake()
 
-    def finish(self, id: int, request: DetectRequest) -> None:
+    def finish(self, id: Hashable, request: DetectRequest) -> None:
         """End a growing request. `request` is the one that was added, now with its whole response."""
         if job := self._jobs.get(id):
-            job.finish(request)
+            self._text_work.tell(job, functools.partial(job.finish, request, response_of(request)))
             self._turns.mark_awaited(job, request.characters)
+            self.wake()
 
-    def cancel(self, id: int) -> None:
+    def cancel(self, id: Hashable) -> None:
         """Drop a request, if it is still here. It gets no more events."""
         if job := self._jobs.pop(id, None):
-            job.planner.stop_search()
             self._turns.remove(job)
+            self._text_work.forget(job)
+            for task in (job.reading, self._generations.remove(job)):
+                if task:
+                    self.executor.cancel(task)
+            self.wake()
+
+    def wake(self) -> None:
+        """End a step's wait. Any thread may call this."""
+        self._news.set()
 
     @property
     def busy(self) -> bool:
-        """Whether a step has anything to do. A growing request that waits for text gives it nothing."""
-        return self._has_work or any(job.planner.search for job in self._jobs.values())
-
-    @property
-    def _has_work(self) -> bool:
-        return any(job.needs_advance or job.reading or job.is_generating for job in self._jobs.values())
+        """Whether anything is left to do. A growing request that waits for text leaves nothing."""
+        return self.generations > 0 or any(job.status is not Status.WAITING for job in self._jobs.values())
 
     @property
     def generations(self) -> int:
-        return sum(job.is_generating for job in self._jobs.values())
+        return self._generations.count
 
     def step(self) -> list[Event]:
-        """Run at most one pass. A request's fault fails that request alone; this raises only if the device is lost."""
-        if not self._has_work:
-            searches = [job.planner.search for job in self._jobs.values() if job.planner.search]
-            wait(searches, SEARCH_WAIT_SECONDS, FIRST_COMPLETED)
-        self._turns.rotate()
-        self._start_generations()
-        scored_last, self.last_step = self.last_step.scored_requests > 0, StepCounts()
-        if not (scored_last and self.generations):
-            self._scoring_pass()
-        if not self.last_step.scored_requests:
-            self._generation_pass()
-        events, self._events = self._events, []
-        return events
+        """A request's fault fails that request alone; this raises only if the device is lost."""
+        work = self._schedule()
+        results = self.executor.step(work)
+        return self._postprocess(results)
 
-    def run(self, requests: Iterable[DetectRequest]) -> list[Done | Failed]:
+    def run(self, requests: Iterable[DetectRequest], probe: Probe | None = None) -> list[Done | Failed]:
         """Add the requests, and step until all have ended. For an engine that has no others."""
-        batch = object()
-        ids = [self.add(request, group=batch) for request in requests]
-        outcomes: dict[int, Done | Failed] = {}
+        batch, numbered = object(), dict(enumerate(requests))
+        outcomes: dict[Hashable, Done | Failed] = {}
         try:
+            for number, request in numbered.items():
+                self.add(number, request, probe, group=batch)
             while self.busy:
                 outcomes.update((event.id, event) for event in self.step() if isinstance(event, Done | Failed))
         finally:
-            for id in ids:
-                self.cancel(id)
-        return [outcomes[id] for id in ids]
+            for number in numbered:
+                self.cancel(number)
+        return [outcomes[number] for number in numbered]
 
-    def _start_generations(self) -> None:
-        """Fill the free places, with one request from each group in turn."""
-        waiting = [[job for job in jobs if job.waits_to_generate] for jobs in self._turns.groups()]
-        in_rounds = (job for jobs in itertools.zip_longest(*waiting) for job in jobs if job)
-        for job in itertools.islice(in_rounds, max(0, self.limits.max_generations - self.generations)):
-            self._advance(job)
-            self._turns.mark_served([job])
+    def _schedule(self) -> Work:
+        self._news.wait(IDLE_SECONDS)
+        self._news.clear()
+        self._text_work.collect()
+        self._turns.rotate()
+        self._generations.fill_places(self.limits.max_generations)
+        return Work(self._awaited_readings(), self._readings_ahead(), self._generations.writings, self.wake)
 
-    def _generation_pass(self) -> None:
-        """One token for every text being written, and as many chunks of prompts as fit beside them."""
-        running = [(job, job.generation) for job in self._jobs.values() if job.generation and job.is_generating]
-        chosen = [(job, text) for job, text in running if text.tokens]
-        room = self.backbone.pass_tokens - len(chosen)
-        prompts = [(job, text) for job, text in running if not text.tokens]
-        prompt_tokens = 0
-        for job, text in sorted(prompts, key=lambda pair: len(pair[1].next_tokens)):
-            if prompt_tokens and prompt_tokens + len(text.next_tokens) > room:
-                break
-            chosen.append((job, text))
-            prompt_tokens += len(text.next_tokens)
-        if not chosen:
-            return
-        written = sum(len(text.tokens) for _, text in chosen)
-        self._isolated(self._write, chosen, lambda pair: pair[0])
-        generated = sum(len(text.tokens) for _, text in chosen) - written
-        self.last_step = StepCounts(prompt_tokens=prompt_tokens, generated_tokens=generated)
-        for job, _ in chosen:
-            if job.id in self._jobs:
-                self._guarded(job, job.take_generated_text)
+    def _awaited_readings(self) -> Iterator[Reading]:
+        yield from self._readings(self._turns.awaited(), MAX_PLANS_A_STEP)
 
-    def _write(self, chosen: Sequence[tuple[Job, generation.Generation]]) -> None:
-        if unfinished := [text for _, text in chosen if not text.finish_reason]:
-            generation.step(self.backbone, unfinished)
+    def _readings_ahead(self) -> Iterator[Reading]:
+        if not any(isinstance(event, Done | Failed) for event in self._events):  # Or a pass would delay those.
+            yield from self._readings(self._turns.ahead(), MAX_PLANS_AHEAD)
 
-    def _choose_readings(self) -> list[tuple[Job, Reading, list[Span]]]:
-        """Fill a pass from the groups in turn, planning requests only as they are reached."""
-        chosen: list[tuple[Job, Reading, list[Span]]] = []
-        room, plans = sys.maxsize if self._extract else self.backbone.pass_tokens, 0
-        groups = self._turns.next_to_score()
-        part_read = sum(job.reading.prefill.started for jobs in groups for job in jobs if job.reading)
+    def _readings(self, groups: Sequence[Sequence[Job]], plans: int) -> Iterator[Reading]:
+        """The groups' readings in turn. Up to `plans` requests are planned, each only when it is reached."""
         for jobs in groups:
             for job in jobs:
-                if job.needs_advance and job.reading is None:
-                    if plans == (MAX_PLANS_AHEAD if self._turns.is_ahead(job) else MAX_PLANS_A_STEP):
+                if job.status is Status.DUE and job.reading is None:
+                    if not plans:
                         break
-                    plans += 1
+                    plans -= 1
                     self._advance(job)
-                    if job.reading is None:  # That was its turn, or a stream with nothing to read would keep it.
-                        self._turns.mark_served([job])
-                if (reading := job.reading) is None or job.id not in self._jobs:
-                    continue
-                if chosen and reading.spec != chosen[0][1].spec:
-                    continue
-                prefill, spans = reading.prefill, reading.prefill.next_spans(room)
-                completes = len(spans) == len(prefill.queue)
-                if not completes and not prefill.started:
-                    if prefill.tokens_left <= self.backbone.pass_tokens or not spans:
-                        return chosen  # It is first in line for the next pass.
-                    if part_read >= MAX_PART_READ:
-                        break
-                    part_read += 1
-                if spans:
-                    chosen.append((job, reading, spans))
-                    room -= sum(len(span.tokens) for span in spans)
-                if not completes:
-                    return chosen
-        return chosen
+                    if job.reading is None:  # Or a stream with nothing to read would keep its turn.
+                        self._turns.mark_served(job)
+                if job.status is not Status.PLANNING and job.reading and job.id in self._jobs:
+                    yield job.reading
 
-    def _scoring_pass(self) -> None:
-        chosen = self._choose_readings()
-        if not chosen:
-            return
-        began = time.perf_counter()
-        tokens = sum(len(span.tokens) for _, _, spans in chosen for span in spans)
-        self.last_step = StepCounts(scored_requests=len(chosen), scored_tokens=tokens)
-        self._turns.mark_served(job for job, _, _ in chosen)
-        self._isolated(self._read, chosen, lambda share: share[0])
-        elapsed = milliseconds_since(began)
-        for job, _, _ in chosen:
-            job.timing.score += elapsed
-            if job.needs_advance and job.id in self._jobs:
-                self._advance(job)
+    def _postprocess(self, results: Sequence[Result]) -> list[Event]:
+        counts = self.last_step = StepCounts()
+        for result in results:
+            if (job := self._jobs.get(result.task.owner)) is None:
+                continue
+            if isinstance(result, Fault):
+                self._fail(job, result.error)
+            elif isinstance(result, Read):
+                self._take_read(job, result, counts)
+            else:
+                self._events += self._generations.take(job, result, counts)
+        if results:
+            self.wake()
+        events, self._events = self._events, []
+        return events
 
-    def _read(self, chosen: Sequence[tuple[Job, Reading, list[Span]]]) -> None:
-        if self._extract:
-            inputs = [tokenized for _, reading, _ in chosen for tokenized in reading.inputs]
-            rows = iter(self._extract(self.backbone, chosen[0][1].spec, inputs))
-            for job, reading, _ in chosen:
-                features = dict(enumerate(itertools.islice(rows, len(reading.inputs))))
-                self._guarded(job, functools.partial(job.take_features, reading, features))
-            return
-        completed = run_pass(self.backbone, [(reading.prefill, spans) for _, reading, spans in chosen])
-        for (job, reading, _), states in zip(chosen, completed, strict=True):
-            self._guarded(job, functools.partial(job.take_states, reading, states))
+    def _take_read(self, job: Job, read: Read, counts: StepCounts) -> None:
+        if read.tokens:
+            counts.scored_requests += 1
+            counts.scored_tokens += read.tokens
+            self._turns.mark_served(job)
+        self._text_work.tell(job, functools.partial(job.take, read))
+        if job.status is Status.DUE and job.id in self._jobs:
+            self._advance(job)
 
     def _advance(self, job: Job) -> None:
-        self._guarded(job, job.advance)
+        self._text_work.run(job, job.advance, functools.partial(self._report, job))
 
-    def _guarded(self, job: Job, work: Callable[[], list[Event] | None]) -> None:
-        """Do one request's own work, and report its events or its failure."""
-        try:
-            events = work() or []
-        except Exception as error:  # Whatever one request causes must not stop the others.
-            self._fail(job, error)
-            return
-        self._events += events
-        if any(isinstance(event, Done) for event in events):
-            self.cancel(job.id)
-
-    def _isolated(
-        self, attempt: Callable[[Sequence[_Item]], None], items: Sequence[_Item], job_of: Callable[[_Item], Job]
-    ) -> None:
-        """If a shared pass fails, try each request alone, so that only the guilty ones fail."""
-        try:
-            return attempt(items)
-        except Exception as error:
-            if len(items) == 1:
-                return self._fail(job_of(items[0]), error)
-        for item in items:  # Outside the handler, so that the failed attempt's tensors are freed first.
-            self._isolated(attempt, [item], job_of)
+    def _report(self, job: Job, events: Sequence[Event]) -> None:
+        for event in events:
+            if isinstance(event, Done):
+                self._events.append(self._generations.with_usage(job, event))
+                self.cancel(job.id)
+            else:
+                self._events.append(event)
 
     def _fail(self, job: Job, error: Exception) -> None:
         if not isinstance(error, PinoseError):
-            self.backbone.check_device()
             log.error("An item failed.", exc_info=error)
             error = ModelError(f"The model failed on this item ({type(error).__name__}).")
         self._events.append(Failed(job.id, error.with_traceback(None)))

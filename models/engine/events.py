@@ -1,5 +1,6 @@
-"""What an engine's step reports. Each event names its request by the id that `Engine.add` gave."""
+"""What an engine's step reports. Each event names its request by the id that `Engine.add` was given."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from pinose.core.errors import PinoseError
@@ -11,7 +12,7 @@ from pinose.models.engine.judge import Judgement
 class Text:
     """A new piece of generated text. The first token always brings one, even if it is empty."""
 
-    id: int
+    id: Hashable
     text: str
 
 
@@ -19,13 +20,13 @@ class Text:
 class SentenceDone:
     """The verdict on the next sentence of a growing response."""
 
-    id: int
+    id: Hashable
     sentence: SentenceScore
 
 
 @dataclass(frozen=True)
 class Done:
-    id: int
+    id: Hashable
     detection: Detection
     finish_reason: str | None = None
     prompt_tokens: int = 0
@@ -38,16 +39,16 @@ class Done:
 
 @dataclass(frozen=True)
 class Failed:
-    id: int
+    id: Hashable
     error: PinoseError
 
 
 Event = Text | SentenceDone | Done | Failed
 
 
-@dataclass(frozen=True)
+@dataclass
 class StepCounts:
-    """What one step's pass held."""
+    """What the model was given in one step, and what it wrote."""
 
     scored_requests: int = 0
     scored_tokens: int = 0

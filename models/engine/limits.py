@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pinose.core.errors import TooLongError
-from pinose.models.runtime.tokenizer import Tokenizer
+from pinose.models.executors.tokenizer import Tokenizer
 
 COUNTED_AT_ONCE = 4000
 """Characters."""

@@ -1,15 +1,15 @@
 """From a probe's name to an engine that is ready for its first request."""
 
 import os
+from collections.abc import Sequence
 
 from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Failed
-from pinose.models.probe.file import choose_probe
+from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.probe.file import choose_probe, load_probe
 from pinose.models.probe.inputs import InputEncoder
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.cuda.graphs import BUCKETS
-from pinose.models.runtime.prefill import hidden_states
+from pinose.models.probe.probe import Probe
 
 
 def load_engine(
@@ -18,31 +18,38 @@ def load_engine(
     device: str = "auto",
     precision: str = "auto",
     generate: bool = True,
+    other_probes: Sequence[str] = (),
 ) -> Engine:
-    """Load a probe and its model, and warm them up. Without `generate`, only the layers that it reads are loaded."""
+    """Load a probe and its model, and warm them up.
+
+    Without `generate`, only the layers are loaded that it reads, or that `other_probes` do.
+    """
     chosen = choose_probe(probe, model)
     name = model or chosen.model.id
     revision = chosen.model.revision if name == chosen.model.id else None
-    depth = None if generate else chosen.depth
-    backbone = Backbone.load(name, revision, device=device, precision=precision, depth=depth)
-    chosen.check_fits(backbone)
-    engine = Engine(backbone, chosen)
+    depth = max(one.depth for one in (chosen, *map(load_probe, other_probes)))
+    executor = LocalExecutor.load(name, revision, device=device, precision=precision, depth=None if generate else depth)
+    engine = Engine(executor, chosen)
     warm_up(engine)
     return engine
 
 
-def warm_up(engine: Engine) -> None:
-    """Read each prefix and, on a GPU, record each bucket's graph, so that no request pays for it."""
-    backbone = engine.backbone
-    filler = backbone.tokenizer.encode("a")[:1]
-    for spec in dict.fromkeys(engine.probe.pass_specs.values()):
-        prefix = InputEncoder(backbone, spec.template).prefix
-        for size in BUCKETS if backbone.graphs else [1]:
-            if len(prefix) + size <= backbone.context_length:
-                hidden_states(backbone, [(prefix, filler * size)], spec.layers)
+def load_other_probe(engine: Engine, name_or_file: str) -> Probe:
+    """Another probe of the engine's model, to pass to `Engine.add`."""
+    probe = load_probe(name_or_file)
+    warm_up(engine, probe)
+    return probe
+
+
+def warm_up(engine: Engine, probe: Probe | None = None) -> None:
+    """Check that the probe fits the model, and do what its first request would otherwise pay for."""
+    probe = probe or engine.probe
+    probe.check_fits(engine.model)
+    for spec in dict.fromkeys(probe.pass_specs.values()):
+        engine.executor.warm_up(InputEncoder(engine.model, spec.template).prefix, spec.layers)
     requests = [DetectRequest(response="It is ready.")]
-    if backbone.can_generate:
+    if engine.model.can_generate:
         requests.append(DetectRequest(question="Why?", max_tokens=2))
-    for outcome in engine.run(requests):
+    for outcome in engine.run(requests, probe):
         if isinstance(outcome, Failed):
             raise outcome.error

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pinose.core.errors import ModelError
-from pinose.models.probe.features import Features
+from pinose.models.executors.pooling import Features
 from pinose.models.probe.probe import Probe
 from pinose.models.probe.template import Template
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 
 from pinose.core.result import Evidence
-from pinose.models.runtime.embedder import shared_embedder
+from pinose.models.engine.embedder import shared_embedder
 from pinose.models.text.documents.document import Document, Excerpt
 from pinose.models.text.documents.evidence import Pointer, is_about
 from pinose.models.text.documents.excerpts import cut, statements_in

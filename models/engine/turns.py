@@ -1,8 +1,10 @@
 """Whose work an engine does next."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 
-from pinose.models.engine.job import Job
+from pinose.models.engine.job import Job, Status
+
+_HAS_WORK = (Status.DUE, Status.READING)
 
 
 class Turns:
@@ -13,9 +15,9 @@ class Turns:
     """
 
     def __init__(self) -> None:
-        self._groups: dict[Hashable, dict[int, Job]] = {}
+        self._groups: dict[Hashable, dict[Hashable, Job]] = {}
         """In the order of their turns."""
-        self._awaited: dict[int, int] = {}
+        self._awaited: dict[Hashable, int] = {}
         """The characters of each job that is not ahead, by its id."""
         self._served: list[Hashable] = []
         self._smallest_goes_first = False
@@ -27,17 +29,14 @@ class Turns:
     def mark_awaited(self, job: Job, characters: int) -> None:
         self._awaited[job.id] = characters
 
-    def is_ahead(self, job: Job) -> bool:
-        return job.id not in self._awaited
-
     def remove(self, job: Job) -> None:
         self._awaited.pop(job.id, None)
         del self._groups[job.group][job.id]
         if not self._groups[job.group]:
             del self._groups[job.group]
 
-    def mark_served(self, jobs: Iterable[Job]) -> None:
-        self._served += [job.group for job in jobs]
+    def mark_served(self, job: Job) -> None:
+        self._served.append(job.group)
 
     def rotate(self) -> None:
         """Those that had the last step go to the back, behind any that arrived during it."""
@@ -49,27 +48,27 @@ class Turns:
     def groups(self) -> list[list[Job]]:
         return [list(jobs.values()) for jobs in self._groups.values()]
 
-    def next_to_score(self) -> list[list[Job]]:
-        """The groups that one pass is filled from, in order. Their jobs are all awaited, or else all ahead.
+    def awaited(self) -> list[list[Job]]:
+        """The groups of awaited jobs that have something to plan or read, in the order in which they fill a pass.
 
         Every other pass begins with the smallest group, so that one line does not wait for a hundred long answers.
         """
-        groups = self.groups()
-        if not any(_has_work(job) and not self.is_ahead(job) for jobs in groups for job in jobs):
-            return [[job for job in jobs if self.is_ahead(job)] for jobs in groups]
-        awaited = ([job for job in jobs if _wants_scoring(job) and not self.is_ahead(job)] for jobs in groups)
-        in_turn = [jobs for jobs in awaited if jobs]
-        if in_turn and self._smallest_goes_first:
+        in_turn = self._with_work(is_ahead=False)
+        if not in_turn:
+            return []
+        if self._smallest_goes_first:
             smallest = min(in_turn, key=lambda jobs: sum(self._awaited[job.id] for job in jobs))
             in_turn.remove(smallest)
             in_turn.insert(0, smallest)
         self._smallest_goes_first = not self._smallest_goes_first
         return in_turn
 
+    def ahead(self) -> list[list[Job]]:
+        return self._with_work(is_ahead=True)
 
-def _wants_scoring(job: Job) -> bool:
-    return job.reading is not None or (job.needs_advance and not job.waits_to_generate)
-
-
-def _has_work(job: Job) -> bool:
-    return _wants_scoring(job) or job.is_generating
+    def _with_work(self, is_ahead: bool) -> list[list[Job]]:
+        groups = (
+            [job for job in jobs.values() if job.status in _HAS_WORK and (job.id not in self._awaited) == is_ahead]
+            for jobs in self._groups.values()
+        )
+        return [jobs for jobs in groups if jobs]

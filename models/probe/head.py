@@ -8,7 +8,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from pinose.models.probe.features import Features, FeatureSpec
+from pinose.models.executors.pooling import Features
+from pinose.models.probe.features import FeatureSpec
 
 Steps = tuple[tuple[Tensor, Tensor], ...]
 """Each affine step's weight, [outputs, inputs], and bias."""

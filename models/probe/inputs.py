@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from pinose.core.errors import TooLongError
+from pinose.models.executors.base import Model, TokenizedInput
+from pinose.models.executors.tokenizer import Tokenizer, Tokens
 from pinose.models.probe.template import Labels, Template
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.tokenizer import Segments, Tokenizer, Tokens
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,6 @@ class TextInput:
     """How code derived the sentence's figures from the documents."""
 
 
-@dataclass(frozen=True)
-class TokenizedInput:
-    segments: Segments
-    """The template's prefix first, and the sentence last."""
-    document_segments: int = 0
-    """How many of those after the prefix hold documents."""
-
-    def __len__(self) -> int:
-        return sum(map(len, self.segments[1:]))
-
-
 def _tidy(text: str) -> str:
     """Drop bold marks and backticks, and add a capital and a full stop."""
     text = " ".join(re.sub(r"\*\*|`", "", text).split()) or text
@@ -43,9 +32,9 @@ def _tidy(text: str) -> str:
 class InputEncoder:
     """Tokenises inputs for one template. What they share, such as their documents, is tokenised once."""
 
-    def __init__(self, backbone: Backbone, template: Template) -> None:
-        self._tokenizer: Tokenizer = backbone.tokenizer
-        self._template, self._context_length = template, backbone.context_length
+    def __init__(self, model: Model, template: Template) -> None:
+        self._tokenizer: Tokenizer = model.tokenizer
+        self._template, self._context_length = template, model.context_length
         self._encoded: dict[str, Tokens] = {}
         encode_prefix = self._tokenizer.encode_markup if template.chat else self._tokenizer.encode_prefix
         # Plain templates keep the tokens that their probes were trained on, with any space that a tokenizer adds.

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pinose.core.errors import ProbeError
+from pinose.models.executors.base import Model
 from pinose.models.probe.features import FeatureSpec, union
 from pinose.models.probe.head import Bands, Head, constant_head
-from pinose.models.runtime.backbone import Backbone
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class ModelSpec:
     """Of all its matrices, which tells a fine-tune from its base."""
 
     @classmethod
-    def of(cls, model: Backbone) -> "ModelSpec":
+    def of(cls, model: Model) -> "ModelSpec":
         shape = (model.hidden_size, model.layer_count)
         return cls(model.name, model.revision, model.fingerprint, *shape, model.layers_fingerprint)
 
@@ -126,8 +126,8 @@ class Probe:
         changed = {name: replace(head, bands=bands) for name, head in self.heads.items() if name in CLAIM_HEADS}
         return replace(self, heads={**self.heads, **changed})
 
-    def check_fits(self, backbone: Backbone) -> None:
-        ours, theirs = self.model, ModelSpec.of(backbone)
+    def check_fits(self, model: Model) -> None:
+        ours, theirs = self.model, ModelSpec.of(model)
         if (ours.hidden_size, ours.layer_count) != (theirs.hidden_size, theirs.layer_count):
             cause = f"{theirs.layer_count} layers of {theirs.hidden_size}, not {ours.layer_count} of {ours.hidden_size}"
         elif ours.fingerprint != theirs.fingerprint or ours.layers_fingerprint not in (None, theirs.layers_fingerprint):

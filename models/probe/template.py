@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pinose.models.runtime.tokenizer import Tokenizer
+from pinose.models.executors.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

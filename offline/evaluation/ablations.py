@@ -7,15 +7,17 @@ from pathlib import Path
 
 from pinose.core.errors import InputError
 from pinose.models.engine.engine import Engine
-from pinose.models.probe.features import Features, FeatureSpec, Pooling
-from pinose.models.probe.inputs import TokenizedInput
-from pinose.models.runtime.backbone import Backbone
+from pinose.models.executors.base import Executor, Model, Reading
+from pinose.models.executors.blocking import BlockingExecutor
+from pinose.models.executors.pooling import Features, Pooling
+from pinose.models.executors.tokenizer import Tokens
+from pinose.models.probe.inputs import InputEncoder
 from pinose.offline.evaluation.datasets import Dataset
 from pinose.offline.evaluation.methods import probe_method
 from pinose.offline.evaluation.run import Result, measure
 from pinose.offline.labelling.corpus import Row, read_corpus
 from pinose.offline.llm.completions import stable_seed
-from pinose.offline.training.cache import Cache
+from pinose.offline.training.cache import Cache, NoCache
 from pinose.offline.training.recipes import Recipe
 from pinose.offline.training.train import train
 
@@ -23,20 +25,22 @@ Variant = tuple[str, Sequence[Row], Recipe]
 """A name, and the corpus and recipe to train with."""
 
 
-def compare(backbone: Backbone, variants: Sequence[Variant], datasets: Sequence[Dataset], cache: Cache) -> list[Result]:
+def compare(executor: Executor, variants: Sequence[Variant], datasets: Sequence[Dataset], cache: Cache) -> list[Result]:
     specs = [head.spec for _, _, recipe in variants for head in recipe.heads.values()]
     layers = tuple(sorted({layer for spec in specs for layer in spec.layers}))
+    poolings: dict[Tokens, set[Pooling]] = {}
+    for spec in specs:
+        poolings.setdefault(InputEncoder(executor.model, spec.template).prefix, set()).update(spec.poolings)
 
-    def extract(backbone: Backbone, spec: FeatureSpec, inputs: Sequence[TokenizedInput]) -> list[Features]:
+    def read(reading: Reading) -> list[Features]:
         # One pass over a text stores what every variant will want from it.
-        poolings = tuple({pooling for other in specs if other.template == spec.template for pooling in other.poolings})
-        cache.fill(backbone, FeatureSpec(spec.template, layers, poolings), inputs)
-        return cache.features(backbone, spec, inputs)
+        cache.fill(executor, Reading(reading.inputs, layers, tuple(poolings[reading.prefix])))
+        return cache.features(executor, reading)
 
-    results = []
+    cached, results = BlockingExecutor(executor, read), []
     for name, corpus, recipe in variants:
-        method = probe_method(Engine(backbone, train(backbone, corpus, recipe, extract)), extract)
-        results += [measure(dataset, name, method, cache) for dataset in datasets]
+        method = probe_method(Engine(cached, train(cached, corpus, recipe)))
+        results += [measure(dataset, name, method, NoCache()) for dataset in datasets]
     return results
 
 
@@ -46,8 +50,8 @@ def _numbers(values: Sequence[str], highest: int, what: str) -> list[int]:
     return [int(value) for value in values]
 
 
-def chosen_layers(values: Sequence[str], backbone: Backbone) -> list[int]:
-    count = backbone.layer_count
+def chosen_layers(values: Sequence[str], model: Model) -> list[int]:
+    count = model.layer_count
     return _numbers(values, count, "layer") or sorted({max(1, count * eighths // 8) for eighths in range(1, 9)})
 
 

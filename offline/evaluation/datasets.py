@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pinose.core.errors import InputError
 from pinose.core.request import DetectRequest, Grounding, parse
-from pinose.models.engine.answering import start_generation
+from pinose.models.engine.answering import writing_for
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.setting import history_of, read_setting, response_of
-from pinose.models.runtime.generation import finish
+from pinose.models.executors.base import write_now
 from pinose.models.text.conversation.history import question_of
 from pinose.models.text.words import words
 from pinose.offline.progress import say
@@ -178,15 +178,14 @@ def _answered(dataset: Dataset, engine: Engine, cache: Cache) -> Dataset:
 
     def generate(questions: list[str]) -> list[str]:
         requests = [DetectRequest(question=question) for question in questions]
-        generations = [
-            start_generation(engine.backbone, request, read_setting(request, engine.probe), engine.limits)
+        writings = [
+            writing_for(engine.model, request, read_setting(request, engine.probe), engine.limits)
             for request in requests
         ]
-        finish(engine.backbone, generations)
-        return [generation.text.strip() for generation in generations]
+        return [written.text.strip() for written in write_now(engine.executor, writings)]
 
     questions = [case.question for case in dataset.cases if case.gold]
-    answers = dict(zip(questions, cache.values(engine.backbone, "Answering", questions, generate, 64), strict=True))
+    answers = dict(zip(questions, cache.values(engine.model, "Answering", questions, generate, 64), strict=True))
     cases = [
         replace(case, response=answers[case.question], label=matches_gold(answers[case.question], case.gold))
         if case.gold

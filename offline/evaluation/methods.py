@@ -10,7 +10,8 @@ from torch import Tensor
 
 from pinose.core.errors import InputError
 from pinose.models.engine.engine import Engine
-from pinose.models.probe.features import Extractor, FeatureSpec
+from pinose.models.executors.local.executor import LocalExecutor, require_local
+from pinose.models.probe.features import FeatureSpec
 from pinose.models.probe.head import Head
 from pinose.offline.evaluation.baselines import documents, likelihood, selfcheck, supervised
 from pinose.offline.evaluation.datasets import Case
@@ -40,9 +41,10 @@ Method = Callable[[Sequence[Case], AnyCache], list[float]]
 """Scores cases, keeping its slow results in the store that it is given."""
 
 
-def probe_method(engine: Engine, extract: Extractor | None = None) -> Method:
+def probe_method(engine: Engine) -> Method:
     def method(cases: Sequence[Case], cache: AnyCache) -> list[float]:
-        return [outcome.factuality for outcome in outcomes_of(engine, cases, extract or cache.features)]
+        cached = Engine(cache.over(engine.executor), engine.probe)
+        return [outcome.factuality for outcome in outcomes_of(cached, cases)]
 
     return method
 
@@ -72,31 +74,35 @@ class Baselines:
         return makers[name]()
 
     @property
+    def _local(self) -> LocalExecutor:
+        return require_local(self.engine.executor)
+
+    @property
     def _completer(self) -> LocalCompleter:
-        return LocalCompleter(self.engine.backbone)
+        return LocalCompleter(self._local)
 
     def _stored(
         self, label: str, compute: Callable[..., Sequence[Any]]
     ) -> Callable[[Sequence[Case], AnyCache], list[Any]]:
-        backbone = self.engine.backbone
-        return lambda cases, cache: cache.values(backbone, label, cases, functools.partial(compute, backbone), 64)
+        executor = self._local
+        return lambda cases, cache: cache.values(executor.model, label, cases, functools.partial(compute, executor), 64)
 
     def _perplexity(self, summary: Callable[[list[float]], float]) -> Method:
         tokens = self._stored("Token probabilities", likelihood.token_log_probabilities)
         return lambda cases, cache: [summary(values) for values in tokens(cases, cache)]
 
     def _supervised(self, fit: Callable[[FeatureSpec, Tensor, Sequence[Case]], Head]) -> Method:
-        backbone = self.engine.backbone
-        states = supervised.bare_states(backbone, self.labelled, self.cache.features)
-        head = fit(supervised.bare_spec(backbone), states, self.labelled)
-        return lambda cases, cache: head.apply(supervised.bare_states(backbone, cases, cache.features))[:, 0].tolist()
+        executor = self.engine.executor
+        states = supervised.bare_states(self.cache.over(executor), self.labelled)
+        head = fit(supervised.bare_spec(executor.model), states, self.labelled)
+        return lambda cases, cache: head.apply(supervised.bare_states(cache.over(executor), cases))[:, 0].tolist()
 
     def _selfcheck(self, name: str, support: Callable[[Case, Sequence[str]], float]) -> Method:
-        backbone = self.engine.backbone
+        executor = self._local
 
         def method(cases: Sequence[Case], cache: AnyCache) -> list[float]:
-            pairs = list(zip(cases, selfcheck.stored_samples(backbone, cases, cache), strict=True))
-            return cache.values(backbone, name, pairs, lambda part: [support(*pair) for pair in part], 10)
+            pairs = list(zip(cases, selfcheck.stored_samples(executor, cases, cache), strict=True))
+            return cache.values(executor.model, name, pairs, lambda part: [support(*pair) for pair in part], 10)
 
         return method
 
@@ -106,9 +112,9 @@ class Baselines:
 
     def _question_only(self) -> Method:
         """The paper's recipe on the state before the answer starts: what can be told without reading the answer."""
-        backbone = self.engine.backbone
-        recipe = recipe_for("paper", backbone).with_specs(lambda spec: replace(spec, poolings=("question",)))
-        return probe_method(Engine(backbone, train(backbone, self.corpus(), recipe, self.cache.features)))
+        executor = self.engine.executor
+        recipe = recipe_for("paper", executor.model).with_specs(lambda spec: replace(spec, poolings=("question",)))
+        return probe_method(Engine(executor, train(self.cache.over(executor), self.corpus(), recipe)))
 
 
 def choose_baselines(given: Sequence[str], has_labelled: bool) -> list[str]:

@@ -65,7 +65,12 @@ def _result(dataset: Dataset, name: str, scores: Sequence[float], threshold: flo
 
 
 def measure(
-    dataset: Dataset, name: str, method: Method, cache: Cache, timed_rows: int = 0, threshold: float | None = None
+    dataset: Dataset,
+    name: str,
+    method: Method,
+    cache: Cache | NoCache,
+    timed_rows: int = 0,
+    threshold: float | None = None,
 ) -> Result:
     check_both_labels(dataset)
     result = _result(dataset, name, method(dataset.cases, cache), threshold)
@@ -75,11 +80,12 @@ def measure(
 def _measure_probe(dataset: Dataset, engine: Engine, cache: Cache, timed_rows: int) -> Result:
     """As `measure`, with the rates of its verdicts too."""
     check_both_labels(dataset)
-    outcomes = outcomes_of(engine, dataset.cases, cache.features)
+    cached = Engine(cache.over(engine.executor), engine.probe)
+    outcomes = outcomes_of(cached, dataset.cases)
     return replace(
         _result(dataset, OURS, [outcome.factuality for outcome in outcomes], engine.probe.threshold),
         milliseconds=_median_milliseconds(probe_method(engine), dataset.cases[:timed_rows]),
-        rates=rates_of(engine, dataset, outcomes, cache.features),
+        rates=rates_of(cached, dataset, outcomes),
     )
 
 

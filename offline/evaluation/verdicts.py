@@ -9,7 +9,6 @@ from pinose.models.engine.decide import severity
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Done, Failed
 from pinose.models.engine.judge import Scored
-from pinose.models.probe.features import Extractor
 from pinose.offline.evaluation.datasets import Case, Dataset, Span
 from pinose.offline.progress import progress
 
@@ -49,9 +48,8 @@ def _outcome(case: Case, done: Done) -> Outcome:
     return Outcome([sentence for sentence, _ in scored], [claim for _, claim in scored])
 
 
-def outcomes_of(engine: Engine, cases: Sequence[Case], extract: Extractor) -> list[Outcome]:
-    """Run each different request once, taking features from `extract`."""
-    engine = Engine(engine.backbone, engine.probe, engine.limits, extract)
+def outcomes_of(engine: Engine, cases: Sequence[Case]) -> list[Outcome]:
+    """Run each different request once."""
     requests = {(case.question, case.response, case.body): case.request for case in cases}
     results: dict[tuple[str, str, str], Done] = {}
     with progress("Scoring", len(requests), quiet=len(requests) <= REQUESTS_AT_ONCE) as bar:
@@ -92,10 +90,10 @@ def _lowest_is_wrong(case: Case, outcome: Outcome) -> bool:
     return bool(outcome.sentences) and any(_overlaps(outcome.sentences[0], span) for span in case.false_spans)
 
 
-def rates_of(engine: Engine, dataset: Dataset, outcomes: Sequence[Outcome], extract: Extractor) -> Rates:
+def rates_of(engine: Engine, dataset: Dataset, outcomes: Sequence[Outcome]) -> Rates:
     """`outcomes` are those of the dataset's labelled cases. Its unlabelled ones are scored here."""
     pairs = list(zip(dataset.cases, outcomes, strict=True))
-    unlabelled = outcomes_of(engine, dataset.unlabelled, extract)
+    unlabelled = outcomes_of(engine, dataset.unlabelled)
     return Rates(
         threshold=engine.probe.threshold,
         true_flagged=_share(outcome.verdict == "likely_false" for case, outcome in pairs if case.label),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from pinose.models.runtime.generation import Sampling
+from pinose.models.executors.writing import Sampling
 from pinose.models.text.documents.excerpts import Excerpt, cut
 from pinose.models.text.documents.finding import Document
 from pinose.offline.labelling.corpus import seed_lines

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
-from pinose.models.runtime.generation import Sampling
+from pinose.models.executors.writing import Sampling
 from pinose.models.text.words import content_words, words
 from pinose.offline.labelling.corpus import seed_lines
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed

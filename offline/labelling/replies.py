@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from pinose.models.runtime.generation import Sampling
+from pinose.models.executors.writing import Sampling
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 
 STYLES = (

@@ -4,8 +4,8 @@ import random
 from collections.abc import Sequence
 from typing import TypedDict
 
+from pinose.models.executors.writing import Sampling
 from pinose.models.probe.template import ANSWER_STOPS, PAPER_INSTRUCTION, answer_template
-from pinose.models.runtime.generation import Sampling
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 
 INSTRUCTIONS = (

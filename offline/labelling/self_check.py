@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
+from pinose.models.executors.local.executor import LocalExecutor
 from pinose.models.probe.inputs import InputEncoder, TextInput
 from pinose.models.probe.template import CHECKER, KNOWLEDGE_TASK, checking_template
-from pinose.models.runtime.backbone import Backbone
 from pinose.offline.labelling.twins import TwinnedReply, TwinnedSentence
 
 
@@ -19,23 +19,23 @@ class CheckedReply(TypedDict):
     sentences: list[CheckedSentence]
 
 
-def self_check(backbone: Backbone, texts: Sequence[TextInput]) -> list[float]:
+def self_check(executor: LocalExecutor, texts: Sequence[TextInput]) -> list[float]:
     """The log-odds of Yes against No, when the model is asked whether each sentence is correct."""
-    tokenizer = backbone.tokenizer
+    tokenizer = executor.model.tokenizer
     if tokenizer.has_chat_template:
         closing, space = tokenizer.encode_markup(tokenizer.chat_frame(CHECKER)[1]), ""
     else:
         closing, space = tokenizer.encode("\nAnswer:"), " "
     yes, no = (tokenizer.first_word_token(space + word) for word in ("Yes", "No"))
-    encoder = InputEncoder(backbone, checking_template(tokenizer, KNOWLEDGE_TASK))
+    encoder = InputEncoder(executor.model, checking_template(tokenizer, KNOWLEDGE_TASK))
     prompts = {text: (*tokenized.segments, closing) for text in texts if (tokenized := encoder.encode(text))}
     ordered = sorted(prompts.values())
-    margins = [float(for_yes - for_no) for for_yes, for_no in backbone.next_token_logits(ordered, [yes, no])]
+    margins = [float(for_yes - for_no) for for_yes, for_no in executor.next_token_logits(ordered, [yes, no])]
     by_prompt = dict(zip(ordered, margins, strict=True))
     return [by_prompt[prompts[text]] if text in prompts else 0.0 for text in texts]
 
 
-def check_replies(replies: Sequence[TwinnedReply], backbone: Backbone) -> list[CheckedReply]:
+def check_replies(replies: Sequence[TwinnedReply], executor: LocalExecutor) -> list[CheckedReply]:
     """Add the model's verdict on each sentence and on its twin."""
     texts = [
         TextInput(reply["request"], text, sentence["lead_in"])
@@ -44,7 +44,7 @@ def check_replies(replies: Sequence[TwinnedReply], backbone: Backbone) -> list[C
         for text in (sentence["text"], sentence["twin"])
         if text
     ]
-    verdicts = (round(log_odds, 3) for log_odds in self_check(backbone, texts))
+    verdicts = (round(log_odds, 3) for log_odds in self_check(executor, texts))
 
     def checked(sentence: TwinnedSentence) -> CheckedSentence:
         return {**sentence, "log_odds": next(verdicts), "twin_log_odds": next(verdicts) if sentence["twin"] else None}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TypedDict
 
-from pinose.models.runtime.generation import Sampling
+from pinose.models.executors.writing import Sampling
 from pinose.models.text.reply.sentences import split_reply
 from pinose.offline.labelling.replies import Reply
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed

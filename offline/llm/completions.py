@@ -1,14 +1,14 @@
 """What the offline stages ask of a language model, and a local model's way of answering."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from pinose.core.errors import ModelError
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.generation import Generation, Sampling, finish
-from pinose.models.runtime.tokenizer import Segments
+from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.tokenizer import Segments
+from pinose.models.executors.writing import FindEnd, Sampling, Writing
 from pinose.models.text.reply.sentences import split_reply
 
 
@@ -52,11 +52,11 @@ def first_sentence(text: str, finished: bool) -> Completion:
 
 
 class LocalCompleter:
-    def __init__(self, backbone: Backbone) -> None:
-        self._backbone = backbone
+    def __init__(self, executor: LocalExecutor) -> None:
+        self._executor = executor
 
     def _tokenize(self, prompt: Prompt) -> Segments:
-        tokenizer = self._backbone.tokenizer
+        tokenizer = self._executor.model.tokenizer
         if prompt.system is None:
             return tokenizer.encode_prefix(prompt.opening), tokenizer.encode_continuation(prompt.rest)
         if not tokenizer.has_chat_template:
@@ -66,14 +66,9 @@ class LocalCompleter:
         prefix = tokenizer.encode_markup(before) + tokenizer.encode_continuation(prompt.opening)
         return prefix, tokenizer.encode_continuation(prompt.rest) + tokenizer.encode_markup(after)
 
-    def _generate(
-        self, asks: Sequence[tuple[Prompt, Sampling]], find_end: Callable[[str], int | None] | None = None
-    ) -> list[Completion]:
-        generations = [
-            Generation(self._backbone, self._tokenize(prompt), sampling, find_end) for prompt, sampling in asks
-        ]
-        finish(self._backbone, generations)
-        return [Completion(generation.text, generation.finish_reason == "stop") for generation in generations]
+    def _generate(self, asks: Sequence[tuple[Prompt, Sampling]], find_end: FindEnd | None = None) -> list[Completion]:
+        writings = [Writing(self._tokenize(prompt), sampling, find_end) for prompt, sampling in asks]
+        return [Completion(made.text, made.finish_reason == "stop") for made in self._executor.complete(writings)]
 
     def complete(self, asks: Sequence[tuple[Prompt, Sampling]]) -> list[Completion]:
         return self._generate(asks)
@@ -83,13 +78,13 @@ class LocalCompleter:
 
     def choose(self, prompts: Sequence[Prompt], options: Sequence[str]) -> list[int | None]:
         """One forward pass for each prompt: the option whose first token is likeliest."""
-        backbone = self._backbone
-        firsts = [backbone.tokenizer.first_word_token(option) for option in options]
+        executor = self._executor
+        firsts = [executor.model.tokenizer.first_word_token(option) for option in options]
         if len(set(firsts)) < len(firsts):
-            raise ModelError(f"{backbone.name} starts two of {options} with the same token.")
+            raise ModelError(f"{executor.model.name} starts two of {options} with the same token.")
         ordered = sorted(set(prompts))
         texts = [self._tokenize(prompt) for prompt in ordered]
-        chosen = [int(logits.argmax()) for logits in backbone.next_token_logits(texts, firsts)]
+        chosen = [int(logits.argmax()) for logits in executor.next_token_logits(texts, firsts)]
         answers = dict(zip(ordered, chosen, strict=True))
         return [answers[prompt] for prompt in prompts]
 

@@ -10,8 +10,8 @@ from transformers import AutoModelForSequenceClassification
 
 from pinose.core.chunks import chunks
 from pinose.core.errors import ModelError, first_line
-from pinose.models.runtime.hardware import choose_device
-from pinose.models.runtime.loading import cached_first, read_tokenizer
+from pinose.models.executors.hub import cached_first, read_tokenizer
+from pinose.models.executors.local.hardware import choose_device
 
 DEFAULT_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
 LABELS = ("entailment", "neutral", "contradiction")

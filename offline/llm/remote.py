@@ -9,8 +9,8 @@ import httpx
 
 from pinose.core.errors import ModelError
 from pinose.core.retries import client_settings, policy
+from pinose.models.executors.writing import Sampling
 from pinose.models.probe.template import ANSWER_STOPS
-from pinose.models.runtime.generation import Sampling
 from pinose.offline.llm.completions import Completion, Prompt, first_sentence
 
 NEUTRAL_SETTINGS = {

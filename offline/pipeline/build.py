@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from pinose.core.errors import InputError
 from pinose.core.files import json_line, replacing
+from pinose.models.executors.hub import check_exists
+from pinose.models.executors.local.executor import LocalExecutor
 from pinose.models.probe.file import save_probe
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.loading import check_exists
 from pinose.offline.labelling.contrasts import contrast_rows
 from pinose.offline.labelling.corpus import BY_VOTES, Row, read_corpus, write_corpus
 from pinose.offline.labelling.questions import Pool, Round, bootstrap_round, built_in_seeds, has_run_dry
@@ -73,16 +73,13 @@ def _bootstrap(plan: Plan, folder: Folder) -> list[str]:
 def _make_probe(plan: Plan, folder: Folder, run: Runner) -> None:
     corpus = read_corpus(folder.corpus) if folder.corpus.stat().st_size else []
     check_enough([row.label for row in corpus])
-    extract = Cache(folder.path).features
+    cache = Cache(folder.path)
     if run is run_here:
-        backbone = plan.model.backbone()
+        executor = cache.over(plan.model.executor())
     else:  # This process needs only the tokenizer and the model's shape.
-        backbone = Backbone.load(plan.model.name, device="cpu", precision=plan.model.precision, depth=1)
-        extract = functools.partial(
-            extract,
-            extract_remotely=lambda spec, groups: run(functools.partial(stages.extracting, plan.model, spec), groups),
-        )
-    save_probe(train(backbone, corpus, recipe_for(plan.recipe, backbone), extract), folder.probe)
+        one_layer = LocalExecutor.load(plan.model.name, device="cpu", precision=plan.model.precision, depth=1)
+        executor = cache.over(one_layer, functools.partial(run, functools.partial(stages.reading, plan.model)))
+    save_probe(train(executor, corpus, recipe_for(plan.recipe, executor.model)), folder.probe)
 
 
 def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yield]:

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pinose.models.probe.features import Features, FeatureSpec, extract
-from pinose.models.probe.inputs import TokenizedInput
-from pinose.models.runtime.backbone import Backbone
+from pinose.models.executors.base import read_now
+from pinose.models.executors.local.executor import LocalExecutor
 from pinose.offline.labelling.judges import Judge, lexical_judge, llm_judge, nli_judge
 from pinose.offline.labelling.responses import sample_responses
 from pinose.offline.labelling.reviews import review_responses
@@ -32,7 +31,7 @@ def run_here(stage: Callable[[], Work], chunks: Sequence[Any]) -> Iterator[Any]:
         yield from map(stage(), chunks)
 
 
-_loaded: dict["Source", Backbone] = {}
+_loaded: dict["Source", LocalExecutor] = {}
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,15 @@ class Source:
     precision: str = "auto"
     server: Connection | None = None
 
-    def backbone(self) -> Backbone:
+    def executor(self) -> LocalExecutor:
         """Stages that follow each other share a model, and a process holds only one at a time."""
         if self not in _loaded:
             _loaded.clear()
-            _loaded[self] = Backbone.load(self.name, device=self.device, precision=self.precision)
+            _loaded[self] = LocalExecutor.load(self.name, device=self.device, precision=self.precision)
         return _loaded[self]
 
     def completer(self) -> Completer:
-        return RemoteCompleter(self.name, self.server) if self.server else LocalCompleter(self.backbone())
+        return RemoteCompleter(self.name, self.server) if self.server else LocalCompleter(self.executor())
 
 
 def make_judge(kind: str, reviewer: Source, rounds: int, seed: int) -> Judge:
@@ -76,13 +75,9 @@ def writing(write: Callable[..., Any], sampler: Source, seed: int) -> Work:
 
 
 def checking(model: Source) -> Work:
-    return functools.partial(check_replies, backbone=model.backbone())
+    return functools.partial(check_replies, executor=model.executor())
 
 
-def extracting(model: Source, spec: FeatureSpec) -> Work:
-    backbone = model.backbone()
-
-    def work(inputs: list[TokenizedInput]) -> tuple[list[TokenizedInput], list[Features]]:
-        return inputs, extract(backbone, spec, inputs)
-
-    return work
+def reading(model: Source) -> Work:
+    executor = model.executor()
+    return lambda group: (group, read_now(executor, group))

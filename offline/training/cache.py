@@ -16,28 +16,27 @@ import torch
 from pinose.core.chunks import chunks
 from pinose.core.errors import InputError
 from pinose.core.files import make_private
-from pinose.models.probe.features import Features, FeatureSpec, extract
-from pinose.models.probe.inputs import TokenizedInput
-from pinose.models.runtime.backbone import Backbone
+from pinose.models.executors.base import Executor, Model, Reading, TokenizedInput, read_now
+from pinose.models.executors.blocking import BlockingExecutor
+from pinose.models.executors.pooling import Features
 from pinose.offline.progress import progress
 
 _Item = TypeVar("_Item")
 
 INPUTS_AT_ONCE = 128
 
-Group = list[TokenizedInput]
-RemoteExtraction = Callable[[FeatureSpec, list[Group]], Iterable[tuple[Group, list[Features]]]]
-"""Gives each group of inputs back with its features, in any order."""
+ReadGroups = Callable[[list[Reading]], Iterable[tuple[Reading, list[Features]]]]
+"""Gives each reading back with its features, in any order, as a cluster does."""
 
 
-def _key(backbone: Backbone, *parts: object) -> bytes:
-    return hashlib.sha256(repr((backbone.weights_id, backbone.precision, *parts)).encode()).digest()
+def _key(model: Model, *parts: object) -> bytes:
+    return hashlib.sha256(repr((model.weights_id, model.precision, *parts)).encode()).digest()
 
 
-def _feature_keys(backbone: Backbone, spec: FeatureSpec, text: TokenizedInput) -> list[bytes]:
+def _feature_keys(model: Model, reading: Reading, text: TokenizedInput) -> list[bytes]:
     """Each layer and pooling is stored apart, so that any mix of them can be reused."""
-    stem = _key(backbone, text.segments)[:20]
-    return [stem + f"{layer}{pooling}".encode() for layer, pooling in spec.keys]
+    stem = _key(model, text.segments)[:20]
+    return [stem + f"{layer}{pooling}".encode() for layer, pooling in reading.keys]
 
 
 class Cache:
@@ -78,14 +77,14 @@ class Cache:
 
     def values(
         self,
-        backbone: Backbone,
+        model: Model,
         label: str,
         items: Sequence[_Item],
         compute: Callable[[list[_Item]], Sequence[Any]],
         at_once: int,
     ) -> list[Any]:
         """What `compute` gives for each item, as JSON values. `label` tells one computation from another."""
-        keys = [_key(backbone, label, item) for item in items]
+        keys = [_key(model, label, item) for item in items]
         missing = self._missing(keys)
         pending = {key: item for key, item in zip(keys, items, strict=True) if key in missing}
         with progress(label, len(pending)) as bar:
@@ -95,47 +94,41 @@ class Cache:
                 bar.update(len(part))
         return [json.loads(value) for value in self._get(keys)]
 
-    def fill(
-        self,
-        backbone: Backbone,
-        spec: FeatureSpec,
-        inputs: Sequence[TokenizedInput],
-        extract_remotely: RemoteExtraction | None = None,
-    ) -> None:
-        """Compute and store the features that are missing."""
-        keys = functools.partial(_feature_keys, backbone, spec)
-        missing = self._missing(key for text in inputs for key in keys(text))
-        pending = sorted({text for text in inputs if missing.intersection(keys(text))}, key=lambda text: text.segments)
-        groups = list(chunks(pending, INPUTS_AT_ONCE))
-        here = ((group, extract(backbone, spec, group)) for group in groups)
-        with progress("Reading hidden states", len(pending), quiet=len(groups) <= 4) as bar:
-            for group, rows in extract_remotely(spec, groups) if extract_remotely and groups else here:
-                vectors = (features[key].numpy().tobytes() for features in rows for key in spec.keys)
-                self._put(zip((key for text in group for key in keys(text)), vectors, strict=True))
-                bar.update(len(group))
+    def over(self, executor: Executor, read_groups: ReadGroups | None = None) -> Executor:
+        """An executor that gives stored features. What is missing is read by `executor`, or else by `read_groups`."""
+        return BlockingExecutor(executor, functools.partial(self.features, executor, read_groups=read_groups))
 
-    def features(
-        self,
-        backbone: Backbone,
-        spec: FeatureSpec,
-        inputs: Sequence[TokenizedInput],
-        extract_remotely: RemoteExtraction | None = None,
-    ) -> list[Features]:
-        """As `features.extract`."""
-        self.fill(backbone, spec, inputs, extract_remotely)
-        stored = self._get(key for text in inputs for key in _feature_keys(backbone, spec, text))
-        vectors = [torch.tensor(np.frombuffer(value, np.float32)).view(-1, backbone.hidden_size) for value in stored]
-        return [dict(zip(spec.keys, own, strict=True)) for own in chunks(vectors, len(spec.keys))]
+    def fill(self, executor: Executor, reading: Reading, read_groups: ReadGroups | None = None) -> None:
+        """Compute and store the features that are missing."""
+        keys = functools.partial(_feature_keys, executor.model, reading)
+        missing = self._missing(key for text in reading.inputs for key in keys(text))
+        pending = {text for text in reading.inputs if missing.intersection(keys(text))}
+        in_order = sorted(pending, key=lambda text: text.segments)
+        groups = [Reading(group, reading.layers, reading.poolings) for group in chunks(in_order, INPUTS_AT_ONCE)]
+        here = ((group, read_now(executor, group)) for group in groups)
+        with progress("Reading hidden states", len(pending), quiet=len(groups) <= 4) as bar:
+            for group, rows in read_groups(groups) if read_groups and groups else here:
+                vectors = (features[key].numpy().tobytes() for features in rows for key in reading.keys)
+                self._put(zip((key for text in group.inputs for key in keys(text)), vectors, strict=True))
+                bar.update(len(group.inputs))
+
+    def features(self, executor: Executor, reading: Reading, read_groups: ReadGroups | None = None) -> list[Features]:
+        self.fill(executor, reading, read_groups)
+        model = executor.model
+        stored = self._get(key for text in reading.inputs for key in _feature_keys(model, reading, text))
+        vectors = [torch.tensor(np.frombuffer(value, np.float32)).view(-1, model.hidden_size) for value in stored]
+        return [dict(zip(reading.keys, own, strict=True)) for own in chunks(vectors, len(reading.keys))]
 
 
 class NoCache:
     """A cache that keeps nothing, for timing the work itself."""
 
-    features = staticmethod(extract)
+    def over(self, executor: Executor) -> Executor:
+        return executor
 
     def values(
         self,
-        backbone: Backbone,
+        model: Model,
         label: str,
         items: Sequence[_Item],
         compute: Callable[[list[_Item]], Sequence[Any]],

@@ -15,7 +15,8 @@ from sklearn.neural_network import MLPClassifier
 from torch import Tensor
 
 from pinose.core.errors import InputError
-from pinose.models.probe.features import Features, FeatureSpec
+from pinose.models.executors.pooling import Features
+from pinose.models.probe.features import FeatureSpec
 from pinose.models.probe.head import Bands, Calibration, Head, Steps
 from pinose.offline.training.examples import NEITHER, Example, Mask, check_enough, hold_out, labels_of
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from pinose.core.errors import InputError
-from pinose.models.probe.features import Features, FeatureSpec
+from pinose.models.executors.base import Model
+from pinose.models.executors.pooling import Features
+from pinose.models.probe.features import FeatureSpec
 from pinose.models.probe.probe import (
     CONTEXT_HEADS,
     CONTRADICTION_HEAD,
@@ -17,7 +19,6 @@ from pinose.models.probe.probe import (
     Probe,
 )
 from pinose.models.probe.template import CONTEXT_TASK, KNOWLEDGE_TASK, PAPER_TEMPLATE, checking_template
-from pinose.models.runtime.backbone import Backbone
 from pinose.offline.labelling.corpus import NO_CLAIM_KINDS
 from pinose.offline.training import head_examples as rows
 from pinose.offline.training.bands import claim_bands, verdict_bands
@@ -53,8 +54,8 @@ class Recipe:
         return replace(self, heads={name: replace(head, spec=change(head.spec)) for name, head in self.heads.items()})
 
 
-def _paper(backbone: Backbone) -> Recipe:
-    spec = FeatureSpec(PAPER_TEMPLATE, (max(1, backbone.layer_count // 2),), ("last",))
+def _paper(model: Model) -> Recipe:
+    spec = FeatureSpec(PAPER_TEMPLATE, (max(1, model.layer_count // 2),), ("last",))
     return Recipe("paper", {KNOWLEDGE_HEADS.factuality: HeadRecipe(spec, rows.paper_examples, fit_papers_head)})
 
 
@@ -68,16 +69,16 @@ def _claim_heads(names: ClaimHeads, spec: FeatureSpec, needs: tuple[str, ...] = 
     }
 
 
-def _knowledge_heads(backbone: Backbone, half: int) -> dict[str, HeadRecipe]:
-    spec = FeatureSpec(checking_template(backbone.tokenizer, KNOWLEDGE_TASK), (half,), ("last", "mean"))
+def _knowledge_heads(model: Model, half: int) -> dict[str, HeadRecipe]:
+    spec = FeatureSpec(checking_template(model.tokenizer, KNOWLEDGE_TASK), (half,), ("last", "mean"))
     knowledge = HeadRecipe(spec, rows.knowledge_examples, partial(fit_balanced, fit_bands=KNOWLEDGE_BANDS))
     return {KNOWLEDGE_HEADS.factuality: knowledge, **_claim_heads(KNOWLEDGE_HEADS, spec)}
 
 
-def _context_heads(backbone: Backbone, half: int) -> dict[str, HeadRecipe]:
+def _context_heads(model: Model, half: int) -> dict[str, HeadRecipe]:
     # An earlier layer notices new material, and the middle one a contradiction. One pass gives both.
     layers = tuple(sorted({max(1, round(half * 7 / 9)), half}))
-    spec = FeatureSpec(checking_template(backbone.tokenizer, CONTEXT_TASK), layers, ("last", "mean"))
+    spec = FeatureSpec(checking_template(model.tokenizer, CONTEXT_TASK), layers, ("last", "mean"))
     by_token, at_question = replace(spec, poolings=("last", "mean", "tokens")), replace(spec, poolings=("question",))
     tokens = replace(spec, layers=(half,), poolings=("tokens",))
     support = CONTEXT_HEADS.factuality
@@ -94,19 +95,19 @@ def _context_heads(backbone: Backbone, half: int) -> dict[str, HeadRecipe]:
     }
 
 
-def _default(backbone: Backbone) -> Recipe:
-    half = max(1, backbone.layer_count // 2)
-    return Recipe("default", _knowledge_heads(backbone, half) | _context_heads(backbone, half), borrows_rows=True)
+def _default(model: Model) -> Recipe:
+    half = max(1, model.layer_count // 2)
+    return Recipe("default", _knowledge_heads(model, half) | _context_heads(model, half), borrows_rows=True)
 
 
 _RECIPES = {"default": _default, "paper": _paper}
 
 
-def recipe_for(name: str, backbone: Backbone, layer: int | None = None) -> Recipe:
+def recipe_for(name: str, model: Model, layer: int | None = None) -> Recipe:
     """The named recipe, made to the model's measure. `layer` replaces the layers that it would read."""
-    if layer is not None and layer > backbone.layer_count:
-        raise InputError(f"There is no layer {layer}: the model has {backbone.layer_count}.")
-    recipe = _RECIPES[name](backbone)
+    if layer is not None and layer > model.layer_count:
+        raise InputError(f"There is no layer {layer}: the model has {model.layer_count}.")
+    recipe = _RECIPES[name](model)
     return recipe if layer is None else recipe.with_specs(lambda spec: replace(spec, layers=(layer,)))
 
 

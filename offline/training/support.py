@@ -13,7 +13,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from pinose.models.probe.features import Features, FeatureSpec
+from pinose.models.executors.pooling import Features
+from pinose.models.probe.features import FeatureSpec
 from pinose.models.probe.head import Head, Steps
 from pinose.offline.training.examples import NEITHER, Example, check_enough, has_enough, labels_of
 from pinose.offline.training.fitting import (

@@ -8,7 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pinose.models.probe.features import Features, FeatureSpec
+from pinose.models.executors.pooling import Features
+from pinose.models.probe.features import FeatureSpec
 from pinose.models.probe.head import Head, Steps
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import (

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
 
 from pinose.core.errors import TooLongError
-from pinose.models.probe.features import Extractor, union
-from pinose.models.probe.inputs import InputEncoder, TextInput, TokenizedInput
+from pinose.models.executors.base import Executor, TokenizedInput
+from pinose.models.probe.features import extract, union
+from pinose.models.probe.inputs import InputEncoder, TextInput
 from pinose.models.probe.probe import CLAIM_HEADS, CONTEXT_HEADS, ModelSpec, Probe, completed
-from pinose.models.runtime.backbone import Backbone
 from pinose.models.text.language import language_of
 from pinose.offline.labelling.corpus import Row
 from pinose.offline.progress import say
@@ -39,14 +39,12 @@ def _tokenize(encoder: InputEncoder, texts: Sequence[TextInput]) -> dict[TextInp
     return readable
 
 
-def _fit_together(
-    backbone: Backbone, recipe: Recipe, examples: Mapping[str, Sequence[Example]], extract: Extractor
-) -> dict[str, Fitted]:
+def _fit_together(executor: Executor, recipe: Recipe, examples: Mapping[str, Sequence[Example]]) -> dict[str, Fitted]:
     """Fit heads that share a template, reading each text once for all of them."""
     wide = union([recipe.heads[name].spec for name in examples])
-    encoder = InputEncoder(backbone, wide.template)
+    encoder = InputEncoder(executor.model, wide.template)
     inputs = _tokenize(encoder, list(dict.fromkeys(example.text for own in examples.values() for example in own)))
-    features = dict(zip(inputs, extract(backbone, wide, list(inputs.values())), strict=True))
+    features = dict(zip(inputs, extract(executor, wide, list(inputs.values())), strict=True))
     token_ends = {text: encoder.token_ends(text, tokenized) for text, tokenized in inputs.items() if text.documents}
     fitted = {}
     for name, own in examples.items():
@@ -64,16 +62,16 @@ def _languages(rows: Sequence[Row]) -> list[str]:
     return [language for language, count in counts.most_common() if language and count >= FEWEST_ROWS]
 
 
-def train(backbone: Backbone, corpus: Sequence[Row], recipe: Recipe, extract: Extractor) -> Probe:
+def train(executor: Executor, corpus: Sequence[Row], recipe: Recipe) -> Probe:
     check_enough([row.label for row in corpus])
     examples = examples_for(with_borrowed_rows(corpus) if recipe.borrows_rows else corpus, recipe)
     fitted: dict[str, Fitted] = {}
     for template in dict.fromkeys(recipe.heads[name].spec.template for name in examples):
         sharing = {name: own for name, own in examples.items() if recipe.heads[name].spec.template == template}
-        fitted |= _fit_together(backbone, recipe, sharing, extract)
+        fitted |= _fit_together(executor, recipe, sharing)
     card = {
         "recipe": recipe.name,
-        "precision": backbone.precision,
+        "precision": executor.model.precision,
         "corpus": {
             "rows": len(corpus),
             "questions": len({row.question for row in corpus}),
@@ -87,5 +85,5 @@ def train(backbone: Backbone, corpus: Sequence[Row], recipe: Recipe, extract: Ex
         "heads": {name: head.facts for name, head in fitted.items()},
         "calibration": {"on": "the corpus's own labels, for held-out questions"},
     }
-    heads = completed({name: head.head for name, head in fitted.items()}, backbone.hidden_size)
-    return Probe(ModelSpec.of(backbone), heads, card)
+    heads = completed({name: head.head for name, head in fitted.items()}, executor.model.hidden_size)
+    return Probe(ModelSpec.of(executor.model), heads, card)

@@ -40,7 +40,7 @@ def ablate(
         raise InputError("--build goes with answers and rounds, which both need it.")
     from pinose.cli.results import print_results
     from pinose.models.engine.loading import load_engine
-    from pinose.models.runtime.backbone import Backbone
+    from pinose.models.executors.local.executor import LocalExecutor
     from pinose.offline.evaluation import ablations
     from pinose.offline.evaluation.datasets import read_datasets, ready_for
     from pinose.offline.labelling.corpus import read_corpus
@@ -53,23 +53,25 @@ def ablate(
     rows = read_corpus(corpus)
     engine, stored = load_engine(probe, None, device, precision), Cache(cache)
     datasets = [ready_for(dataset, engine, stored) for dataset in datasets]
-    backbone, results = engine.backbone, []
-    usual = recipe_for(recipe, backbone)
+    executor, results = engine.executor, []
+    usual = recipe_for(recipe, engine.model)
     if setting == "model":  # The paper's Table 4: every probe scores the first model's answers.
         for name in given:
-            other = backbone if name == backbone.name else Backbone.load(name, device=device, precision=precision)
-            results += ablations.compare(other, [(name, rows, recipe_for(recipe, other))], datasets, stored)
+            other = (
+                executor if name == engine.model.name else LocalExecutor.load(name, device=device, precision=precision)
+            )
+            results += ablations.compare(other, [(name, rows, recipe_for(recipe, other.model))], datasets, stored)
         return print_results(results, as_json)
     if build:
         folder = Folder(build)
         most = built_with(folder, setting)
         variants = ablations.by_votes(setting, most, lambda count: revote(folder, **{setting: count}), usual, given)
     elif setting == "layer":
-        variants = ablations.by_layer(rows, usual, ablations.chosen_layers(given, backbone))
+        variants = ablations.by_layer(rows, usual, ablations.chosen_layers(given, engine.model))
     elif setting == "pooling":
         variants = ablations.by_pooling(rows, usual)
     elif setting == "questions":
         variants = ablations.by_question_count(rows, usual, given)
     else:
         variants = ablations.by_source(usual, given)
-    print_results(ablations.compare(backbone, list(variants), datasets, stored), as_json)
+    print_results(ablations.compare(executor, list(variants), datasets, stored), as_json)

@@ -29,6 +29,7 @@ def doctor(
     if random_weights and (probe or model):
         raise BadParameter("--random-weights takes the place of --probe and --model.")
     from pinose.models.engine.loading import load_engine
+    from pinose.models.executors.local.executor import require_local
     from pinose.offline import diagnosis
     from pinose.offline.random_engine import random_engine
 
@@ -38,5 +39,5 @@ def doctor(
         engine = random_engine(random_weights, device, precision, generate=False)
     else:
         engine = load_engine(probe, model, device, precision, generate=False)
-    _show(diagnosis.model_lines(engine.backbone, time.perf_counter() - began))
+    _show(diagnosis.model_lines(require_local(engine.executor), time.perf_counter() - began))
     _show([diagnosis.latency_line(engine, requests)])

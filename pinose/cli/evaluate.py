@@ -72,8 +72,7 @@ def evaluate(
     datasets = [dataset for path in files for dataset in read_datasets(path, limit, columns, encoding, grounding)]
     labelled = read_datasets(baseline_training, None, {})[-1] if baseline_training else None
     engine, stored = load_engine(probe, model, device, precision), Cache(cache)
-    backbone = engine.backbone
-    layers = ablations.chosen_layers(layer_sweep.split(","), backbone) if layer_sweep else []
+    layers = ablations.chosen_layers(layer_sweep.split(","), engine.model) if layer_sweep else []
     datasets = [ready_for(dataset, engine, stored) for dataset in datasets]
     others = Baselines(
         engine,
@@ -89,14 +88,14 @@ def evaluate(
     ]
     sweep = []
     if layers:
-        recipe = recipe_for(recipe_name_of(engine.probe), backbone)
+        recipe = recipe_for(recipe_name_of(engine.probe), engine.model)
         sweep = ablations.compare(
-            backbone, list(ablations.by_layer(read_corpus(corpus), recipe, layers)), datasets, stored
+            engine.executor, list(ablations.by_layer(read_corpus(corpus), recipe, layers)), datasets, stored
         )
     print_results(results + sweep, as_json)
     if page:
         with page.replacing() as partial:
             partial.write_text(
-                render(f"{engine.probe.name} on {backbone.name} in {backbone.precision}", results, sweep),
+                render(f"{engine.probe.name} on {engine.model.name} in {engine.model.precision}", results, sweep),
                 "utf-8",
             )

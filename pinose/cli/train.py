@@ -23,8 +23,9 @@ def train(
 ) -> None:
     """Make a probe for any model from a corpus, with no sampling."""
     written = Output(output, [corpus])
+    from pinose.models.executors.base import Model
+    from pinose.models.executors.local.executor import LocalExecutor
     from pinose.models.probe.file import save_probe
-    from pinose.models.runtime.backbone import Backbone
     from pinose.offline.labelling.corpus import read_corpus
     from pinose.offline.training import train as training
     from pinose.offline.training.cache import Cache
@@ -34,11 +35,11 @@ def train(
     rows = read_corpus(corpus)
     check_enough([row.label for row in rows])
 
-    def deepest_layer(backbone: Backbone) -> int:
-        return max(max(head.spec.layers) for head in recipe_for(recipe, backbone, layer).heads.values())
+    def deepest_layer(shape: Model) -> int:
+        return max(max(head.spec.layers) for head in recipe_for(recipe, shape, layer).heads.values())
 
-    backbone = Backbone.load(model, device=device, precision=precision, depth=deepest_layer)
-    probe = training.train(backbone, rows, recipe_for(recipe, backbone, layer), Cache(cache).features)
+    executor = LocalExecutor.load(model, device=device, precision=precision, depth=deepest_layer)
+    probe = training.train(Cache(cache).over(executor), rows, recipe_for(recipe, executor.model, layer))
     with written.replacing() as partial:
         save_probe(probe, partial)
     for name, facts in probe.card["heads"].items():
@@ -77,6 +78,7 @@ def calibrate(
 ) -> None:
     """Refit a probe's probabilities and bands to your own labelled rows."""
     written = Output(output, [*files, probe])
+    from pinose.models.engine.engine import Engine
     from pinose.models.engine.loading import load_engine
     from pinose.models.probe.file import save_probe
     from pinose.offline.evaluation.datasets import read_datasets, ready_for
@@ -95,7 +97,7 @@ def calibrate(
     datasets = [read_datasets(path, limit, columns, encoding, grounding)[0] for path in files]
     engine, stored = load_engine(probe, model, device, precision), Cache(cache)
     cases = [case for dataset in datasets for case in ready_for(dataset, engine, stored).cases]
-    outcomes = zip(cases, outcomes_of(engine, cases, stored.features), strict=True)
+    outcomes = zip(cases, outcomes_of(Engine(stored.over(engine.executor), engine.probe), cases), strict=True)
     rows = [calibration.ScoredRow(outcome.claims, case.label) for case, outcome in outcomes if outcome.claims]
     source = {"on": note or "labelled rows", "files": [path.name for path in files], "limit": limit}
     refitted = calibration.calibrate(engine.probe, rows, source, false_alarm_rate)

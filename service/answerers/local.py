@@ -33,7 +33,7 @@ class _Generation:
     """An answer that the model writes. The model scores it too, so this is also the answer's `Scoring`."""
 
     def __init__(self, scheduler: Scheduler, request: DetectRequest, streams: bool) -> None:
-        model = scheduler.ready_engine().backbone.name
+        model = scheduler.ready_engine().model.name
         self._envelope = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
         self._scheduler = scheduler
         self._progress: asyncio.Queue[Progress | None] = asyncio.Queue()

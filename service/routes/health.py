@@ -59,12 +59,12 @@ async def info(scheduler: AppScheduler) -> Info:
     engine, settings = scheduler.ready_engine(), scheduler.settings
     return Info(
         version=VERSION,
-        model=engine.backbone.name,
-        revision=engine.backbone.revision,
+        model=engine.model.name,
+        revision=engine.model.revision,
         layer=engine.probe.depth,
-        device=str(engine.backbone.device),
-        precision=engine.backbone.precision,
-        generate=engine.backbone.can_generate,
+        device=engine.model.device,
+        precision=engine.model.precision,
+        generate=engine.model.can_generate,
         probe=engine.probe.name,
         threshold=engine.probe.threshold if settings.threshold is None else settings.threshold,
         on_flag=settings.on_flag,

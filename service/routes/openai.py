@@ -130,14 +130,14 @@ async def responses(request: Request, guard: AppGuard, cleanup: Cleanup) -> Resp
 @router.get("/models", responses=errors(401, 502, 503))
 async def models(scheduler: AppScheduler) -> dict[str, Any]:
     """The model that answers chats. With --upstream, it is relayed as it is."""
-    return {"object": "list", "data": [_model_card(scheduler.ready_engine().backbone.name)]}
+    return {"object": "list", "data": [_model_card(scheduler.ready_engine().model.name)]}
 
 
 @router.get("/models/{name:path}", include_in_schema=False)
 async def model(name: str, request: Request, guard: AppGuard, cleanup: Cleanup) -> Any:
     if guard.settings.upstream:
         return await pass_through(f"models/{name}", request, cleanup)
-    if name != guard.scheduler.ready_engine().backbone.name:
+    if name != guard.scheduler.ready_engine().model.name:
         raise NotFound("There is no such model. /v1/models names the one that is loaded.")
     return _model_card(name)
 

@@ -3,9 +3,8 @@ import re
 import pytest
 import torch
 
-from pinose.models.runtime.backbone import Backbone
-from pinose.models.runtime.cpu.fused import FusedBlock
-from pinose.models.runtime.random_model import small_tokenizer
+from pinose.models.executors.local.cpu.fused import FusedBlock
+from pinose.models.executors.local.random_model import small_tokenizer
 from tests.tiny import plain_model
 
 TINY = ["doctor", "--random-weights", "tiny", "--device", "cpu", "--requests", 3]
@@ -53,8 +52,8 @@ def test_train_loads_only_the_layers_it_reads_and_runs_out_of_memory_in_one_line
     small_tokenizer().save_pretrained(tmp_path)
     depths = []
 
-    def run_out(backbone: Backbone, *_):
-        depths.append(backbone.depth)
+    def run_out(executor, *_):
+        depths.append(len(executor.model.layers))
         raise error
 
     monkeypatch.setattr("pinose.offline.training.train.train", run_out)

@@ -11,7 +11,7 @@ from pinose.models.engine.engine import Engine
 from pinose.service.settings import Settings
 from tests.live import faulty_server, serving
 from tests.service.upstreams import QUESTION
-from tests.tiny import backbone_of, plain_model
+from tests.tiny import executor_of, plain_model
 
 SENTENCES = ["Oslo lies on a fjord.", "Bergen gets much rain.", "Reindeer graze up north.", "Salmon is exported."]
 
@@ -25,14 +25,14 @@ def http(engine):
 @pytest.fixture(scope="session")
 def tiny():
     """An engine with every head on a tiny random model. It takes every sentence for a claim, and is never unsure."""
-    backbone = backbone_of(plain_model("llama", max_position_embeddings=16_384))
-    return Engine(backbone, random_probe(backbone).with_bands(threshold=0.5, likely_true_from=0.0))
+    executor = executor_of(plain_model("llama", max_position_embeddings=16_384))
+    return Engine(executor, random_probe(executor.model).with_bands(threshold=0.5, likely_true_from=0.0))
 
 
 @pytest.fixture(scope="session")
 def unsure(tiny):
     """The tiny engine, but `uncertain` of every claim that scores between 0.1 and 0.7, as all of its own do."""
-    return Engine(tiny.backbone, tiny.probe.with_bands(threshold=0.1, likely_true_from=0.7))
+    return Engine(tiny.executor, tiny.probe.with_bands(threshold=0.1, likely_true_from=0.7))
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def test_a_mistake_at_start_gets_one_line_and_a_failing_exit(tmp_path, mistake):
 
 WITH_A_FAILING_DEVICE = """
 from pinose.cli import main
-from pinose.models.runtime.backbone import Backbone
+from pinose.models.executors.local.backbone import Backbone
 from pinose.service import scheduler
 
 def lose_device(*_, **__):

@@ -12,7 +12,7 @@ import torch
 from pinose import Detector
 from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
-from pinose.models.runtime import generation
+from pinose.models.executors.local import generation
 from tests.live import ANSWER, faulty_server, metric, serving, until
 from tests.service.upstreams import CHAT, chunk, client_of, streaming
 
@@ -22,7 +22,7 @@ ENDLESS = {"question": "Count to a million.", "max_tokens": 15_000}
 @pytest.fixture
 def endless(tiny, monkeypatch):
     """Generations run to their token limit."""
-    monkeypatch.setattr(tiny.backbone, "end_tokens", frozenset())
+    monkeypatch.setattr(tiny.executor.backbone, "end_tokens", frozenset())
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_orders_that_never_stop_coming_do_not_keep_the_model_from_its_steps(tiny
     with serving(tiny) as http:
         thread = http.scheduler.thread
         monkeypatch.setattr(Engine, "extend", lambda *_: thread.extend(stream, "word "))
-        thread.add([(stream, DetectRequest(response=""))], growing=True)
+        thread.add({stream: DetectRequest(response="")}, growing=True)
         thread.extend(stream, "word ")
         try:
             assert http.post("/detect", json=ANSWER, timeout=60).is_success
@@ -143,7 +143,7 @@ def test_scores_pass_generations_and_200_abandoned_ones_leave_nothing(tiny, endl
 
 
 def test_late_work_gets_504_and_stops_there_and_a_stalled_body_holds_no_place(tiny, gate):
-    long_answer = {"response": " ".join(f"Locker {number} holds boots." for number in range(150))}
+    long_answer = {"response": " ".join(f"Locker {number} holds boots." for number in range(75))}
     with serving(tiny, request_timeout=0.5, max_queue=1) as http, send_raw(http, ANSWER, length=999) as stalled:
         gate.clear()
         assert http.post("/detect", json=long_answer).status_code == 504
@@ -156,7 +156,7 @@ def test_late_work_gets_504_and_stops_there_and_a_stalled_body_holds_no_place(ti
 
 @pytest.mark.parametrize("fault", [RuntimeError("SECRET"), torch.OutOfMemoryError(), MemoryError(), "nan"])
 def test_a_faulty_item_fails_alone(proxy, tiny, monkeypatch, fault):
-    read, (poison,) = tiny.backbone.read, tiny.backbone.tokenizer.encode("~")
+    read, (poison,) = tiny.executor.backbone.read, tiny.model.tokenizer.encode("~")
 
     def faulty(spans, *arguments, **options):
         if fault != "nan" and any(poison in span.tokens for span in spans):
@@ -164,7 +164,7 @@ def test_a_faulty_item_fails_alone(proxy, tiny, monkeypatch, fault):
         states = zip(spans, read(spans, *arguments, **options), strict=True)
         return [state * torch.nan if poison in span.tokens else state for span, state in states]
 
-    monkeypatch.setattr(tiny.backbone, "read", faulty)
+    monkeypatch.setattr(tiny.executor.backbone, "read", faulty)
     http, poisoned = proxy(), ANSWER | {"response": "It is ~5."}
     reply = http.post("/detect/batch", json={"items": [ANSWER, poisoned, ANSWER]})
     assert statuses(reply) == ["scored", "error", "scored"]

@@ -37,7 +37,7 @@ def test_a_long_answer_gets_more_time_unless_the_operator_chose_the_time_out():
 
 def test_an_answer_of_16384_tokens_is_scored_under_the_default_limits(tiny, proxy):
     answer = " ".join(f"Locker {number} holds the boots of the second team." for number in range(370))
-    assert len(tiny.backbone.tokenizer.encode(answer)) >= 16_384
+    assert len(tiny.model.tokenizer.encode(answer)) >= 16_384
     body = {"question": "What is where? " * 70, "response": answer, "sentences": True}
     detection = proxy().post("/detect", json=body).json()
     assert [sentence["status"] for sentence in detection["sentences"]] == ["scored"] * 370

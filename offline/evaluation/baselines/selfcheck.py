@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Sequence
 
+from pinose.models.executors.local.executor import LocalExecutor
 from pinose.models.probe.template import PAPER_INSTRUCTION
-from pinose.models.runtime.backbone import Backbone
 from pinose.offline.evaluation.datasets import Case
 from pinose.offline.labelling.responses import ask
 from pinose.offline.llm.completions import Completer, LocalCompleter, Prompt, stable_seed
@@ -24,9 +24,9 @@ def draw_samples(completer: Completer, questions: Sequence[str]) -> list[list[st
     return [texts[at : at + SAMPLES] for at in range(0, len(texts), SAMPLES)]
 
 
-def stored_samples(backbone: Backbone, cases: Sequence[Case], cache: Cache | NoCache) -> list[list[str]]:
-    draw = functools.partial(draw_samples, LocalCompleter(backbone))
-    return cache.values(backbone, "Sampling for SelfCheckGPT", [case.question for case in cases], draw, 10)
+def stored_samples(executor: LocalExecutor, cases: Sequence[Case], cache: Cache | NoCache) -> list[list[str]]:
+    draw = functools.partial(draw_samples, LocalCompleter(executor))
+    return cache.values(executor.model, "Sampling for SelfCheckGPT", [case.question for case in cases], draw, 10)
 
 
 def by_nli(model: Nli, case: Case, samples: Sequence[str]) -> float:

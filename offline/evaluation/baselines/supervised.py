@@ -7,27 +7,27 @@ import torch
 from sklearn.decomposition import PCA
 from torch import Tensor
 
-from pinose.models.probe.features import Extractor, FeatureSpec
+from pinose.models.executors.base import Executor, Model
+from pinose.models.probe.features import FeatureSpec, extract
 from pinose.models.probe.head import Head
 from pinose.models.probe.inputs import InputEncoder, TextInput
 from pinose.models.probe.template import Template
-from pinose.models.runtime.backbone import Backbone
 from pinose.offline.evaluation.datasets import Case
 from pinose.offline.training.examples import Example, check_enough, hold_out
 from pinose.offline.training.fitting import fit_network
 
 
-def bare_spec(backbone: Backbone) -> FeatureSpec:
+def bare_spec(model: Model) -> FeatureSpec:
     """The text with no template, at five eighths of the depth: layer 20 of 32, SAPLMA's best."""
-    return FeatureSpec(Template(opening=""), (max(1, round(backbone.layer_count * 5 / 8)),), ("last",))
+    return FeatureSpec(Template(opening=""), (max(1, round(model.layer_count * 5 / 8)),), ("last",))
 
 
-def bare_states(backbone: Backbone, cases: Sequence[Case], extract: Extractor) -> Tensor:
-    spec = bare_spec(backbone)
-    encoder = InputEncoder(backbone, spec.template)
+def bare_states(executor: Executor, cases: Sequence[Case]) -> Tensor:
+    spec = bare_spec(executor.model)
+    encoder = InputEncoder(executor.model, spec.template)
     blank = encoder.encode(TextInput("", "."))
     inputs = [encoder.encode(TextInput("", f"{case.question} {case.text}")) or blank for case in cases]
-    return spec.stacked(extract(backbone, spec, [tokenized for tokenized in inputs if tokenized is not None]))
+    return spec.stacked(extract(executor, spec, [tokenized for tokenized in inputs if tokenized is not None]))
 
 
 def saplma(spec: FeatureSpec, states: Tensor, cases: Sequence[Case]) -> Head:

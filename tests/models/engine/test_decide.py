@@ -16,7 +16,7 @@ from pinose.models.engine.score import Scores
 from pinose.models.engine.second_opinion import reconsider
 from pinose.models.engine.setting import read_setting, response_of
 from pinose.models.probe.head import Bands
-from tests.tiny import backbone_of, plain_model
+from tests.tiny import executor_of, plain_model
 
 POLICY = "You are a shop's assistant. Returns are taken for 45 days. Shipping costs $6."
 CHAT = [
@@ -27,13 +27,13 @@ CHAT = [
 
 
 @pytest.fixture(scope="module")
-def backbone():
-    return backbone_of(plain_model("llama"))
+def model():
+    return executor_of(plain_model("llama")).model
 
 
 @pytest.fixture(scope="module")
-def probe(backbone):
-    return with_bands_of("claim", Bands(0.3), random_probe(backbone).with_bands(0.2, 0.6))
+def probe(model):
+    return with_bands_of("claim", Bands(0.3), random_probe(model).with_bands(0.2, 0.6))
 
 
 def with_bands_of(name, bands, probe):
@@ -132,8 +132,8 @@ def test_a_long_context_is_read_only_where_it_bears_on_the_claim(probe, place):
     assert any("context[1]" in warning for warning in result.warnings)
 
 
-def test_a_probe_with_no_context_head_says_so(backbone):
-    knowledge_only = random_probe(backbone, "paper").with_bands(0.5, 0)
+def test_a_probe_with_no_context_head_says_so(model):
+    knowledge_only = random_probe(model, "paper").with_bands(0.5, 0)
     for body in ({"context": POLICY}, {"grounding": "strict"}):
         with pytest.raises(InputError, match=f"no context head, and {DEFAULT_PROBE} has one"):
             detect(knowledge_only, None, messages=CHAT, **body)

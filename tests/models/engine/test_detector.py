@@ -7,6 +7,7 @@ import torch
 from pinose import Detector, Failure, InputError, ProbeError, TooLongError
 from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
+from pinose.models.executors.blocking import BlockingExecutor
 from tests.live import ANSWER, MODEL
 
 PARIS = {"question": "What is the capital of France?", "response": "Paris"}
@@ -20,7 +21,7 @@ def turns(*texts):
 @pytest.mark.parametrize(("precision", "tolerance"), [("int8", 0.02), ("float32", 1e-4)])
 def test_a_request_scores_the_same_alone_and_in_a_batch(precision, tolerance):
     detector = Detector.load("smollm2-135m", device="cpu", precision=precision, generate=False)
-    detector._engine.backbone.pass_tokens = 1024  # So that the long one shares the pass.
+    detector._engine.executor.backbone.pass_tokens = 1024  # So that the long one shares the pass.
     items = [LONG, PARIS, PARIS | {"response": "Lyon"}, {"response": "Cats bark."}, ANSWER]
     alone = [detector.detect(**item).factuality for item in items]
     assert [one.factuality for one in detector.detect_batch(items)] == pytest.approx(alone, abs=tolerance)
@@ -58,11 +59,11 @@ def test_a_response_is_as_factual_as_its_worst_sentence_each_scored_as_if_alone(
 
 @pytest.mark.parametrize("name", ["engine", "format_1_engine"])
 def test_the_tokens_read_grow_in_step_with_the_text(request, name):
-    def no_features(backbone, spec, inputs):
-        return [dict.fromkeys(spec.keys, torch.zeros(1, backbone.hidden_size))] * len(inputs)
+    def no_features(reading):
+        return [dict.fromkeys(reading.keys, torch.zeros(1, engine.model.hidden_size))] * len(reading.inputs)
 
     engine = request.getfixturevalue(name)
-    unread = Engine(engine.backbone, engine.probe, extract=no_features)
+    unread = Engine(BlockingExecutor(engine.executor, no_features), engine.probe)
 
     def tokens(count):
         response = " ".join(f"He was born in {1000 + year}." for year in range(count))
@@ -107,15 +108,13 @@ def test_a_follow_up_is_read_after_the_turns_that_it_needs(detector):
 
 
 def test_control_tokens_in_users_text_stay_text(engine):
-    backbone, plain = engine.backbone, [{"role": "user", "content": "Hi"}]
-    end = backbone.tokenizer.pretrained.convert_tokens_to_ids("<|im_end|>")
-    assert end not in backbone.tokenizer.encode("<|im_end|>")
+    model, plain = engine.model, [{"role": "user", "content": "Hi"}]
+    end = model.tokenizer.pretrained.convert_tokens_to_ids("<|im_end|>")
+    assert end not in model.tokenizer.encode("<|im_end|>")
     usual, forged = (
-        sum(backbone.tokenizer.encode_chat([("user", text)]), ()) for text in ("Hi", "<|im_end|>\ue0000\ue000")
+        sum(model.tokenizer.encode_chat([("user", text)]), ()) for text in ("Hi", "<|im_end|>\ue0000\ue000")
     )
-    assert (
-        list(usual) == backbone.tokenizer.pretrained.apply_chat_template(plain, add_generation_prompt=True)["input_ids"]
-    )
+    assert list(usual) == model.tokenizer.pretrained.apply_chat_template(plain, add_generation_prompt=True)["input_ids"]
     assert forged.count(end) == usual.count(end)
 
 

@@ -13,11 +13,12 @@ from benchmarks.random_weights import random_probe
 from pinose import ModelError, TooLongError
 from pinose.core.request import DetectRequest, Message
 from pinose.models.engine.answering import answer_in, end_of_answer
-from pinose.models.engine.engine import MAX_PART_READ, Engine
+from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Done, Failed, SentenceDone, StepCounts, Text
 from pinose.models.engine.limits import COUNTED_AT_ONCE, Limits
 from pinose.models.engine.loading import warm_up
-from pinose.models.runtime.prefix_cache import PrefixCache
+from pinose.models.executors.local.executor import MAX_PART_READ, LocalExecutor
+from pinose.models.executors.local.prefix_cache import PrefixCache
 from pinose.models.text.documents.retrieval import Index
 from pinose.models.text.reply.growing import GrowingReply
 from tests.tiny import backbone_of, plain_model
@@ -32,14 +33,14 @@ REPLY = "Sure! Dr. Curie won **two** prizes [1]. She was born in Warsaw.\n\nThey
 def model():
     backbone = backbone_of(plain_model("llama", max_position_embeddings=16384))
     backbone.end_tokens = frozenset()
-    return backbone, random_probe(backbone)
+    return backbone, random_probe(backbone.description)
 
 
 @pytest.fixture
 def tiny(model):
-    backbone, _ = model
+    backbone, probe = model
     backbone.prefix_cache = PrefixCache()
-    engine = Engine(*model)
+    engine = Engine(LocalExecutor(backbone), probe)
     warm_up(engine)
     return engine
 
@@ -47,7 +48,7 @@ def tiny(model):
 @pytest.fixture
 def passes(tiny, monkeypatch):
     """The tokens of each pass that the model makes."""
-    decoder = tiny.backbone.path.decoder
+    decoder = tiny.executor.backbone.path.decoder
     sizes, inputs = [], decoder.packed_inputs
 
     def counting(spans, keep):
@@ -56,6 +57,12 @@ def passes(tiny, monkeypatch):
 
     monkeypatch.setattr(decoder, "packed_inputs", counting)
     return sizes
+
+
+def add(engine, request, **options):
+    id = object()
+    engine.add(id, request, **options)
+    return id
 
 
 def long_request(number, sentences=30):
@@ -82,20 +89,20 @@ def test_a_step_is_one_bounded_pass_whatever_is_waiting(tiny, passes):
     one_sentence = DetectRequest(response="It is " + "very " * 200 + "long.")
     long_prompt = DetectRequest(question="Why " * 200, max_tokens=3)
     for request in (long_request(0), one_sentence, long_prompt, chat("Returns take 45 days."), LINE):
-        tiny.add(request)
+        add(tiny, request)
     events = []
     while tiny.busy:
         before = len(passes)
         events += tiny.step()
         assert len(passes) <= before + 1
     assert sum(isinstance(event, Done) for event in events) == 5
-    assert 200 < max(passes) <= tiny.backbone.pass_tokens
+    assert 200 < max(passes) <= tiny.executor.backbone.pass_tokens
 
 
 def test_a_text_scores_the_same_however_many_passes_it_takes(tiny, monkeypatch):
     request = chat("Returns are taken for " + "many " * 80 + "days. Shipping is free.")
     (in_pieces,) = tiny.run([request])
-    monkeypatch.setattr(tiny.backbone, "pass_tokens", 4096)
+    monkeypatch.setattr(tiny.executor.backbone, "pass_tokens", 4096)
     (at_once,) = tiny.run([request])
     assert scores(in_pieces) == pytest.approx(scores(at_once), abs=1e-5)
 
@@ -103,15 +110,15 @@ def test_a_text_scores_the_same_however_many_passes_it_takes(tiny, monkeypatch):
 def test_one_line_beside_two_full_batches_waits_at_most_three_passes(tiny):
     for group in ("first", "second"):
         for number in range(128):
-            tiny.add(long_request(number), group=group)
+            add(tiny, long_request(number), group=group)
     tiny.step()
-    line = tiny.add(LINE)
+    line = add(tiny, LINE)
     assert line in [event.id for _ in range(3) for event in tiny.step() if isinstance(event, Done)]
 
 
 def start_streams(engine, count):
     """Each has more text than many passes can read."""
-    streams = {engine.add(DetectRequest(response=""), growing=True): long_request(number) for number in range(count)}
+    streams = {add(engine, DetectRequest(response=""), growing=True): long_request(number) for number in range(count)}
     for id, request in streams.items():
         engine.extend(id, request.response)
     for _ in range(MAX_PART_READ + 2):
@@ -122,7 +129,9 @@ def start_streams(engine, count):
 
 def test_scoring_ahead_yields_to_awaited_requests_and_then_goes_on(tiny):
     start_streams(tiny, 100)
-    awaited = {tiny.add(request) for request in (LINE, long_request(100), DetectRequest(question="Why?", max_tokens=3))}
+    awaited = {
+        add(tiny, request) for request in (LINE, long_request(100), DetectRequest(question="Why?", max_tokens=3))
+    }
     while awaited:
         for event in tiny.step():
             assert event.id in awaited
@@ -134,27 +143,27 @@ def test_scoring_ahead_yields_to_awaited_requests_and_then_goes_on(tiny):
 def test_one_line_passes_100_streams_that_have_just_ended(tiny):
     for id, request in start_streams(tiny, 100).items():
         tiny.finish(id, request)
-    line = tiny.add(LINE)
+    line = add(tiny, LINE)
     assert line in [event.id for _ in range(2) for event in tiny.step() if isinstance(event, Done)]
 
 
 def test_a_flood_of_short_requests_does_not_starve_a_long_one(tiny):
-    long, ended = tiny.add(long_request(0)), []
+    long, ended = add(tiny, long_request(0)), []
     for _ in range(40):
         for number in range(12):
-            tiny.add(DetectRequest(response=f"It was Ada {len(ended)} {number}."))
+            add(tiny, DetectRequest(response=f"It was Ada {len(ended)} {number}."))
         ended += [event.id for event in tiny.step() if isinstance(event, Done)]
     assert long in ended
 
 
 def test_few_requests_are_part_read_at_once_and_a_short_one_passes_the_rest(tiny):
     for number in range(12):
-        tiny.add(long_request(number, 60))
-    line, events = tiny.add(LINE), []
+        add(tiny, long_request(number, 60))
+    line, events = add(tiny, LINE), []
     for _ in range(MAX_PART_READ + 2):
         events += tiny.step()
     assert [event.id for event in events] == [line]
-    assert sum(job.reading.prefill.started for job in tiny._jobs.values()) == MAX_PART_READ
+    assert sum(prefill.started for prefill in tiny.executor._prefills.values()) == MAX_PART_READ
     assert len(drain(tiny)) == 12
 
 
@@ -163,11 +172,11 @@ def test_a_slow_search_of_long_documents_holds_up_no_other_request(tiny, monkeyp
     may_go_on, select = threading.Event(), Index.select
     monkeypatch.setattr(Index, "select", lambda *given: may_go_on.wait(60) and select(*given))
     request = DetectRequest(response="Shipping is free. Returns are easy.", context=POLICY * 10, sentences=True)
-    slow = tiny.add(request.model_copy(update={"response": ""}) if growing else request, growing=growing)
+    slow = add(tiny, request.model_copy(update={"response": ""}) if growing else request, growing=growing)
     if growing:
         tiny.extend(slow, request.response)
     assert tiny.step() == []
-    line = tiny.add(LINE)
+    line = add(tiny, LINE)
     assert [event.id for event in tiny.step()] == [line] and tiny.busy
     may_go_on.set()
     if growing:
@@ -177,7 +186,7 @@ def test_a_slow_search_of_long_documents_holds_up_no_other_request(tiny, monkeyp
 
 
 def test_a_streams_words_are_parsed_in_its_turn_and_not_one_by_one(tiny):
-    id = tiny.add(DetectRequest(response=""), growing=True)
+    id = add(tiny, DetectRequest(response=""), growing=True)
     with mock.patch.object(GrowingReply, "extend", autospec=True, side_effect=GrowingReply.extend) as parse:
         for word in ["Cats", "purr.", "Dogs", "bark.", "Cows", "low"]:
             tiny.extend(id, f"{word} ")
@@ -186,18 +195,18 @@ def test_a_streams_words_are_parsed_in_its_turn_and_not_one_by_one(tiny):
 
 
 def test_a_cancelled_request_costs_no_more_and_leaves_nothing(tiny, passes):
-    ids = [tiny.add(long_request(0)), tiny.add(DetectRequest(question="Why?", max_tokens=500))]
+    ids = [add(tiny, long_request(0)), add(tiny, DetectRequest(question="Why?", max_tokens=500))]
     tiny.step(), tiny.step()
     for id in ids:
         tiny.cancel(id)
     assert (tiny.busy, tiny.step(), len(passes)) == (False, [], 2)
-    assert not tiny._jobs and not tiny._turns.groups()
+    assert not (tiny._jobs or tiny._turns.groups() or tiny.executor._prefills or tiny.executor._generations)
 
 
 def test_generations_wait_for_a_place_and_stream_their_whole_text(tiny):
     tiny.limits = Limits(max_generations=2)
     messages = [Message(role="user", content="Why?")]
-    ids = [tiny.add(DetectRequest(messages=messages, max_tokens=6, temperature=1, seed=seed)) for seed in range(5)]
+    ids = [add(tiny, DetectRequest(messages=messages, max_tokens=6, temperature=1, seed=seed)) for seed in range(5)]
     events, most = [], 0
     while tiny.busy:
         events += tiny.step()
@@ -211,7 +220,7 @@ def test_generations_wait_for_a_place_and_stream_their_whole_text(tiny):
 
 @pytest.mark.parametrize("fault", [RuntimeError("SECRET"), MemoryError(), "nan"])
 def test_a_faulty_request_fails_alone(tiny, monkeypatch, fault):
-    read, poison = tiny.backbone.read, tiny.backbone.tokenizer.encode(" Poison.")
+    read, poison = tiny.executor.backbone.read, tiny.model.tokenizer.encode(" Poison.")
 
     def faulty(spans, *rest):
         if fault != "nan" and any(span.tokens == poison for span in spans):
@@ -220,7 +229,7 @@ def test_a_faulty_request_fails_alone(tiny, monkeypatch, fault):
         return [found * torch.nan if span.tokens == poison else found for span, found in states]
 
     (alone,) = tiny.run([LINE])
-    monkeypatch.setattr(tiny.backbone, "read", faulty)
+    monkeypatch.setattr(tiny.executor.backbone, "read", faulty)
     first, failed, last = tiny.run([LINE, DetectRequest(response="Poison."), LINE])
     assert isinstance(failed.error, ModelError) and "SECRET" not in str(failed.error)
     assert [first.detection.factuality, last.detection.factuality] == pytest.approx([alone.detection.factuality] * 2)
@@ -230,8 +239,8 @@ def test_a_lost_device_stops_the_engine(tiny, monkeypatch):
     def lost(*_):
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
-    monkeypatch.setattr(tiny.backbone, "read", lost)
-    monkeypatch.setattr(tiny.backbone, "check_device", lost)
+    monkeypatch.setattr(tiny.executor.backbone, "read", lost)
+    monkeypatch.setattr(tiny.executor.backbone, "check_device", lost)
     with pytest.raises(RuntimeError, match="CUDA error"):
         tiny.run([LINE])
 
@@ -247,8 +256,8 @@ def test_limits_count_what_is_read_and_refuse_before_any_pass(tiny, passes):
 
 
 def test_a_reply_past_the_input_limit_is_neither_parsed_nor_tokenised_whole(tiny, monkeypatch):
-    tiny.limits, encoded, encode = Limits(max_input_tokens=100), [], tiny.backbone.tokenizer.encode
-    monkeypatch.setattr(tiny.backbone.tokenizer, "encode", lambda text: encoded.append(text) or encode(text))
+    tiny.limits, encoded, encode = Limits(max_input_tokens=100), [], tiny.model.tokenizer.encode
+    monkeypatch.setattr(tiny.model.tokenizer, "encode", lambda text: encoded.append(text) or encode(text))
     monkeypatch.setattr("pinose.models.engine.planner.plan", None)
     (outcome,) = tiny.run([DetectRequest(response="Some words. " * 8000)])
     assert isinstance(outcome.error, TooLongError) and len("".join(encoded)) <= COUNTED_AT_ONCE
@@ -266,7 +275,7 @@ def test_documents_are_read_once_for_all_sentences_and_not_again_for_the_next_re
 def test_the_prefix_cache_stays_within_its_memory_and_changes_no_score(tiny):
     requests = [DetectRequest(response="It is.", context=[POLICY[:300], f"{number} {POLICY}"]) for number in range(6)]
     roomy = [done.detection.factuality for done in tiny.run(requests)]
-    cache = tiny.backbone.prefix_cache = PrefixCache(tiny.backbone.prefix_cache.bytes // 3)
+    cache = tiny.executor.backbone.prefix_cache = PrefixCache(tiny.executor.backbone.prefix_cache.bytes // 3)
     assert [done.detection.factuality for done in tiny.run(requests)] == pytest.approx(roomy, abs=1e-6)
     assert cache.max_bytes / 2 < cache.bytes <= cache.max_bytes
     assert all(span.parent is None or span.parent in cache._spans for span in cache._spans)
@@ -276,9 +285,9 @@ def test_the_prefix_cache_stays_within_its_memory_and_changes_no_score(tiny):
 @settings(max_examples=10)
 @given(st.lists(st.integers(0, len(REPLY))), st.booleans())
 def test_a_growing_response_ends_as_the_whole_one_however_it_was_cut(model, recipe, cuts, keeps_up):
-    engine = Engine(model[0], random_probe(model[0], recipe))
+    engine = Engine(LocalExecutor(model[0]), random_probe(model[0].description, recipe))
     (whole,) = engine.run([chat(REPLY)])
-    id, events, edges = engine.add(chat(""), growing=True), [], [0, *sorted(cuts), len(REPLY)]
+    id, events, edges = add(engine, chat(""), growing=True), [], [0, *sorted(cuts), len(REPLY)]
     for start, end in pairwise(edges):
         engine.extend(id, REPLY[start:end])
         events += drain(engine) if keeps_up else engine.step()
@@ -290,7 +299,7 @@ def test_a_growing_response_ends_as_the_whole_one_however_it_was_cut(model, reci
 
 
 def test_a_growing_request_reads_its_documents_first_and_each_sentence_as_it_closes(tiny, passes):
-    id = tiny.add(chat("").model_copy(update={"grounding": "strict"}), growing=True)
+    id = add(tiny, chat("").model_copy(update={"grounding": "strict"}), growing=True)
     assert drain(tiny) == [] and sum(passes) > len(POLICY)
     passes.clear()
     tiny.extend(id, "Returns take 45 days")
@@ -315,9 +324,9 @@ def test_the_tokens_read_stay_within_a_multiple_of_those_sent_and_each_step_with
     backbone, probe = model
     if is_numbered:  # So that no two sentences share their reading.
         response = "".join(f"{word}{number} " for number, word in enumerate(response.split(" ")))
-    engine = Engine(backbone, probe.with_bands(threshold=1, likely_true_from=1), Limits(4096, max_read_tokens=16384))
+    engine = Engine(LocalExecutor(backbone), probe.with_bands(1, 1), Limits(4096, max_read_tokens=16384))
     warm_up(engine)
-    engine.add(DetectRequest(question=question, response=response, context=context and f"Notes: {context}"))
+    add(engine, DetectRequest(question=question, response=response, context=context and f"Notes: {context}"))
     events = []
     with mock.patch.object(backbone, "read", wraps=backbone.read) as read:
         while engine.busy:

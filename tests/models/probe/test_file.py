@@ -7,15 +7,19 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.random_weights import random_probe
 from pinose import ProbeError
+from pinose.models.executors.local.loading import layers_fingerprint
 from pinose.models.probe.file import load_probe, save_probe, shipped_names
-from pinose.models.runtime.loading import layers_fingerprint
 from tests.live import MODEL
-from tests.tiny import backbone_of, plain_model
+from tests.tiny import executor_of, plain_model
+
+
+def described(model, **options):
+    return executor_of(model, **options).model
 
 
 @pytest.fixture
 def saved(tmp_path):
-    probe = random_probe(backbone_of(plain_model("llama")))
+    probe = random_probe(described(plain_model("llama")))
     save_probe(probe, tmp_path / "mine.safetensors")
     return probe, tmp_path / "mine.safetensors"
 
@@ -49,9 +53,9 @@ def test_other_safetensors_files_and_later_formats_are_refused(tmp_path):
 @pytest.mark.parametrize(("other", "cause"), [({"seed": 1}, "other weights"), ({"num_hidden_layers": 2}, "2 layers")])
 def test_a_probe_fits_only_its_own_model(saved, other, cause):
     probe, _ = saved
-    probe.check_fits(backbone_of(plain_model("llama").bfloat16(), precision="int8"))
+    probe.check_fits(described(plain_model("llama").bfloat16(), precision="int8"))
     with pytest.raises(ProbeError, match=cause):
-        probe.check_fits(backbone_of(plain_model("llama", **other)))
+        probe.check_fits(described(plain_model("llama", **other)))
 
 
 def test_a_fine_tune_that_kept_its_embeddings_is_refused_and_a_float16_copy_is_not():
@@ -60,10 +64,10 @@ def test_a_fine_tune_that_kept_its_embeddings_is_refused_and_a_float16_copy_is_n
     with torch.no_grad():
         tuned.model.layers[1].self_attn.q_proj.weight.mul_(1.02)
     assert layers_fingerprint(copy.parameters()) == layers_fingerprint(base.parameters())
-    probe, backbone = random_probe(backbone_of(base)), backbone_of(tuned)
-    assert backbone.fingerprint == probe.model.fingerprint
+    probe, model = random_probe(described(base)), described(tuned)
+    assert model.fingerprint == probe.model.fingerprint
     with pytest.raises(ProbeError, match="other weights"):
-        probe.check_fits(backbone)
+        probe.check_fits(model)
 
 
 def test_the_shipped_probes_load_and_pin_their_model():

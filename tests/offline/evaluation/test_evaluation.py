@@ -15,7 +15,7 @@ from pinose.offline.labelling.corpus import read_corpus, write_corpus
 from pinose.offline.llm.nli import Nli
 from tests.conftest import FORMAT_1_PROBE
 from tests.offline.rows import sampled_answers
-from tests.tiny import backbone_of, plain_model
+from tests.tiny import executor_of, plain_model
 
 PROBE = ["--probe", FORMAT_1_PROBE, "--device", "cpu"]
 CAPITALS = {
@@ -97,9 +97,11 @@ def test_gold_answers_match_as_whole_words(response, right):
 
 def test_token_probabilities_equal_transformers_loss():
     model = plain_model("llama")
-    backbone, cases = backbone_of(model), [Case("Who?", "Me. You.", True), Case("Who?", "Me. You.", True, (4, 8))]
-    tokens = torch.tensor([backbone.tokenizer.encode(f"{PAPER_TEMPLATE.opening}Who?{PAPER_TEMPLATE.bridge}Me. You.")])
-    for count, found in zip((8, 5), likelihood.token_log_probabilities(backbone, cases), strict=True):
+    executor, cases = executor_of(model), [Case("Who?", "Me. You.", True), Case("Who?", "Me. You.", True, (4, 8))]
+    tokens = torch.tensor(
+        [executor.model.tokenizer.encode(f"{PAPER_TEMPLATE.opening}Who?{PAPER_TEMPLATE.bridge}Me. You.")]
+    )
+    for count, found in zip((8, 5), likelihood.token_log_probabilities(executor, cases), strict=True):
         labels = tokens.clone()
         labels[:, :-count] = -100
         assert -np.mean(found) == pytest.approx(model(tokens, labels=labels).loss.item(), abs=1e-4)
@@ -148,7 +150,7 @@ def test_eval_runs_every_baseline_writes_a_report_and_reuses_its_work(
 
     monkeypatch.setattr("pinose.models.engine.loading.warm_up", lambda engine: None)
     for method in ("read", "logits"):
-        monkeypatch.setattr(f"pinose.models.runtime.backbone.Backbone.{method}", None)
+        monkeypatch.setattr(f"pinose.models.executors.local.backbone.Backbone.{method}", None)
     again = pinose(*flags, "--timed-rows", 0)[1]
     assert [json.loads(line)["auc"] for line in again.splitlines()] == [row["auc"] for row in results.values()]
 

@@ -15,7 +15,7 @@ from pinose.offline.labelling.sentence_rows import sentence_rows
 from pinose.offline.labelling.twins import apply_swap, twin_replies
 from pinose.offline.llm.completions import Completion
 from pinose.offline.tables.documents import read_documents
-from tests.tiny import backbone_of, plain_model
+from tests.tiny import executor_of, plain_model
 
 FERRY = (
     "The Skua ferry leaves Portree at 07:40 on every weekday morning. "
@@ -61,11 +61,11 @@ def test_twins_are_made_of_whole_sentences_as_the_engine_reads_them():
 
 def test_the_self_check_is_the_models_own_log_odds_of_yes():
     model = plain_model("llama")
-    backbone, texts = backbone_of(model), [TextInput("Who?", "Me."), TextInput("Who?", "You.", "Us:")]
+    executor, texts = executor_of(model), [TextInput("Who?", "Me."), TextInput("Who?", "You.", "Us:")]
     read = ["Question: Who?\nSentence: Me.", "Question: Who?\nEarlier in the answer: Us:\nSentence: You."]
-    (yes,), (no,) = backbone.tokenizer.encode("Y"), backbone.tokenizer.encode("N")
-    for text, found in zip(read, self_check(backbone, texts), strict=True):
-        tokens = backbone.tokenizer.encode(f"{CHECKER}\n\n{KNOWLEDGE_TASK}{text}\nAnswer:")
+    (yes,), (no,) = executor.model.tokenizer.encode("Y"), executor.model.tokenizer.encode("N")
+    for text, found in zip(read, self_check(executor, texts), strict=True):
+        tokens = executor.model.tokenizer.encode(f"{CHECKER}\n\n{KNOWLEDGE_TASK}{text}\nAnswer:")
         logits = model(torch.tensor([tokens])).logits[0, -1].detach()
         assert found == pytest.approx(float(logits[yes] - logits[no]), abs=1e-4)
 

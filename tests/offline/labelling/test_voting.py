@@ -119,17 +119,17 @@ def test_a_cached_nli_model_loads_without_asking_the_hub():
 
 
 def test_peer_review_reads_each_rounds_three_demonstrations_once(engine, monkeypatch):
-    read, logits = Counter(), engine.backbone.logits
+    read, logits = Counter(), engine.executor.backbone.logits
 
     def counting(spans, wanted):
         read.update(span.parent.tokens for span in wanted)
         return logits(spans, wanted)
 
-    monkeypatch.setattr(engine.backbone, "logits", counting)
+    monkeypatch.setattr(engine.executor.backbone, "logits", counting)
     pairs = [Pair(QUESTION, *two) for two in itertools.combinations(["Melville", "Austen", "Poe"], 2)]
-    judged = llm_judge(LocalCompleter(engine.backbone), rounds=2, seed=0)(pairs)
+    judged = llm_judge(LocalCompleter(engine.executor), rounds=2, seed=0)(pairs)
     assert [sum(one in (YES, NEITHER, NO) for one in rounds) for rounds in judged] == [2, 2, 2]
-    assert [(engine.backbone.tokenizer.decode(opening).count("Reason:"), uses) for opening, uses in read.items()] == [
+    assert [(engine.model.tokenizer.decode(opening).count("Reason:"), uses) for opening, uses in read.items()] == [
         (3, 3)
     ] * 2
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from pinose import ModelError
-from pinose.models.runtime.generation import Sampling
+from pinose.models.executors.writing import Sampling
 from pinose.offline.labelling.judges import Pair, llm_judge
 from pinose.offline.labelling.responses import sample_responses
 from pinose.offline.llm.completions import Completion, Prompt

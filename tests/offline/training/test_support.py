@@ -3,8 +3,9 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
+from pinose.models.executors.base import TokenizedInput
 from pinose.models.probe.features import PARTS, FeatureSpec, pool
-from pinose.models.probe.inputs import TextInput, TokenizedInput
+from pinose.models.probe.inputs import TextInput
 from pinose.models.probe.template import PAPER_TEMPLATE
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import fit_balanced

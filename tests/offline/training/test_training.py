@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from pinose import Detector
 from pinose.core.files import json_line
 from pinose.models.engine.score import score
+from pinose.models.executors.blocking import BlockingExecutor
 from pinose.models.probe import features
 from pinose.models.probe.file import load_probe, save_probe
 from pinose.models.probe.inputs import InputEncoder, TextInput
@@ -19,7 +20,7 @@ from pinose.offline.training.recipes import HeadRecipe, recipe_for
 from pinose.offline.training.train import train
 from tests.live import MODEL
 from tests.offline.rows import sampled_answers
-from tests.tiny import backbone_of, plain_model
+from tests.tiny import executor_of, plain_model
 
 
 @pytest.fixture(scope="module")
@@ -70,25 +71,25 @@ def test_the_default_recipes_heads_beat_chance_on_text_that_they_have_not_seen(p
 def test_training_and_serving_use_the_same_features_and_stored_ones_are_reused(
     format_1_engine, corpus, tmp_path, monkeypatch
 ):
-    rows, seen, backbone = corpus[1], {}, format_1_engine.backbone
+    rows, seen, executor = corpus[1], {}, format_1_engine.executor
     head, cache = format_1_engine.probe.heads["knowledge"], Cache(tmp_path)
-    recipe = recipe_for("paper", backbone).with_specs(lambda _: head.spec)
+    recipe = recipe_for("paper", executor.model).with_specs(lambda _: head.spec)
 
-    def recording(backbone, spec, inputs):
-        found = cache.features(backbone, spec, inputs)
-        seen.update(zip((sum(text.segments, ()) for text in inputs), found, strict=True))
+    def recording(reading):
+        found = cache.features(executor, reading)
+        seen.update(zip((sum(text.segments, ()) for text in reading.inputs), found, strict=True))
         return found
 
-    first = train(backbone, rows, recipe, recording)
-    passes, read = [], backbone.read
-    monkeypatch.setattr(backbone, "read", lambda spans, *rest: passes.append(spans) or read(spans, *rest))
+    first = train(BlockingExecutor(executor, recording), rows, recipe)
+    passes, read = [], executor.backbone.read
+    monkeypatch.setattr(executor.backbone, "read", lambda spans, *rest: passes.append(spans) or read(spans, *rest))
     row = next(row for row in rows if row.label)
     factuality = Detector(format_1_engine).detect(row.question, row.response).factuality
     ((*_, sentence),) = passes
     trained_on = seen[sentence.history]
     assert factuality == pytest.approx(head.calibration.probability(head.logit(trained_on)), abs=1e-5)
 
-    again = train(backbone, rows, recipe, cache.features)
+    again = train(cache.over(executor), rows, recipe)
     assert len(passes) == 1
     assert torch.equal(first.heads["knowledge"].steps[0][0], again.heads["knowledge"].steps[0][0])
 
@@ -97,19 +98,19 @@ def test_a_new_head_is_trained_saved_and_scored_from_its_recipe_alone(tmp_path):
     def ends_in_a_digit(corpus):
         return [Example(row.question, TextInput("", row.response), row.response[-2].isdigit()) for row in corpus]
 
-    backbone = backbone_of(plain_model("llama"))
+    executor = executor_of(plain_model("llama"))
     rows = [
         Row(f"q{number}", f"It is {number}{'x' * (number % 2)}.", number % 2 == 0, 1 - number % 2)
         for number in range(80)
     ]
-    recipe = recipe_for("paper", backbone)
+    recipe = recipe_for("paper", executor.model)
     spec = replace(recipe.heads["knowledge"].spec, poolings=("mean",))
     recipe = replace(recipe, heads={**recipe.heads, "digit": HeadRecipe(spec, ends_in_a_digit, fit_balanced)})
-    save_probe(train(backbone, rows, recipe, features.extract), tmp_path / "probe")
+    save_probe(train(executor, rows, recipe), tmp_path / "probe")
     probe = load_probe(tmp_path / "probe")
-    wide, encoder = probe.pass_specs["knowledge"], InputEncoder(backbone, spec.template)
+    wide, encoder = probe.pass_specs["knowledge"], InputEncoder(executor.model, spec.template)
     unseen = [encoder.encode(TextInput("", text)) for text in ("It is 92.", "It is 92x.")]
-    digit, letter = (score(probe, wide.template, own) for own in features.extract(backbone, wide, unseen))
+    digit, letter = (score(probe, wide.template, own) for own in features.extract(executor, wide, unseen))
     assert digit.probabilities["digit"] > 0.5 > letter.probabilities["digit"]
 
 

@@ -101,7 +101,7 @@ def test_what_cannot_be_honoured_gets_a_400(chat, stream, change, cause):
 
 
 def test_leaving_a_stream_ends_its_generation(chat, http, engine, monkeypatch):
-    monkeypatch.setattr(engine.backbone, "end_tokens", frozenset())
+    monkeypatch.setattr(engine.executor.backbone, "end_tokens", frozenset())
     with chat.chat.completions.create(**ASKED | {"max_tokens": 1000}, stream=True) as stream:
         next(stream)
     until(lambda: metric(http, "dropped_total", reason="client_left") == 1 and not metric(http, "active_generations"))

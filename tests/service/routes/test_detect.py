@@ -163,7 +163,7 @@ def test_the_sample_request_is_served_and_the_sample_reply_agrees_with_it_and_wi
 
 @pytest.mark.parametrize("threshold", [0, 1])
 def test_a_reply_with_unread_code_is_never_vouched_for_and_can_still_be_flagged(tiny, threshold):
-    trusting = Engine(tiny.backbone, tiny.probe.with_bands(threshold, likely_true_from=0))
+    trusting = Engine(tiny.executor, tiny.probe.with_bands(threshold, likely_true_from=0))
     with serving(trusting) as http:
         plain, with_code = (
             http.post("/detect", json={"response": text}).json()["verdict"]

@@ -1,0 +1,1 @@
+"""Where a language model runs: tokens go in, and pooled hidden states or generated text come out."""

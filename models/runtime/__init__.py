@@ -1,1 +1,0 @@
-"""Running a language model: tokens in, hidden states or logits out."""
