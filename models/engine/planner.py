@@ -1,6 +1,5 @@
 """Keeping a request's plan up to date while its response grows."""
 
-import re
 from collections.abc import Callable, Iterable
 
 from pinose.models.engine.plan import Claim, claim_of, plan
@@ -13,8 +12,6 @@ from pinose.models.text.reply.reasoning import outside_reasoning_and_code
 CountInput = Callable[[Iterable[str], int], int]
 """Counts the texts' tokens on from a number, and raises if they are too many."""
 
-_MAY_CLOSE_A_SENTENCE = re.compile(r"[.!?…\n。！？]")  # noqa: RUF001
-
 
 class Planner:
     def __init__(self, response: str, is_whole: bool, probe: Probe, count_input: CountInput) -> None:
@@ -24,22 +21,16 @@ class Planner:
         """Whether `claims` are those of the whole response."""
         self._probe, self._count_input = probe, count_input
         self._reply = GrowingReply()
-        self._unparsed = ""
-        self._may_have_closed = False
         self._input_tokens = 0
 
     @property
     def is_behind(self) -> bool:
-        if self.is_whole:
-            return not self.is_final
-        return bool(self._unparsed and self._may_have_closed)
+        return not self.is_final if self.is_whole else self._reply.is_due
 
     def extend(self, text: str, in_sentences: bool) -> None:
-        """Only keeps the text, since many streams can send words faster than they could be parsed one by one."""
         self.response += text
         if in_sentences:
-            self._unparsed += text
-            self._may_have_closed = self._may_have_closed or bool(_MAY_CLOSE_A_SENTENCE.search(text))
+            self._reply.add(text)
 
     def finish(self, response: str) -> None:
         self.response, self.is_whole, self.is_final = response, True, False
@@ -57,11 +48,7 @@ class Planner:
 
     def _plan_closed(self, setting: Setting) -> int:
         """A late tag can make reasoning of claims, which then go."""
-        if self._unparsed:
-            del self.claims[self._reply.extend(self._unparsed) :]
-            closed_at = self._reply.closed[-1].end if self._reply.closed else 0
-            self._unparsed = ""
-            self._may_have_closed = bool(_MAY_CLOSE_A_SENTENCE.search(self.response[closed_at:].lstrip()))
+        del self.claims[self._reply.read() :]
         unchanged = len(self.claims)
         closed = self._reply.closed[unchanged:]
         self._input_tokens = self._count_input((sentence.text for sentence in closed), self._input_tokens)

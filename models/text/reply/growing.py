@@ -14,6 +14,8 @@ GROWTH = 1 / 16
 REASONING_GROWTH = 1 / 256
 """The same for its reasoning, which costs far less to pass over."""
 
+_MAY_END_SENTENCE = re.compile(r"[^\w ,;:'\"*()$%/-]")
+"""Sentences also end at emoji and tags, and at the full stops of any script."""
 _FRESH_START = re.compile(r"(?:[-*+•]|\d{1,3}[.)]) \**\w[^|\n]*\n|#+ |\**[^\W\d_]")
 """A block on such a line is parsed the same whatever came before it."""
 
@@ -27,24 +29,37 @@ class GrowingReply:
         self._text = ""
         self._tail_start = self._closed_to = self._wait = 0
         self._lead_ins = LeadIns()
+        self._has_new_word = self._has_open_end = False
 
-    def extend(self, text: str) -> int:
-        """Adds text, and returns how many of `closed` are as they were: all, but for a late `</think>`."""
+    def add(self, text: str) -> None:
+        """Only keeps the text, since streams can send words faster than they could be read one by one."""
         self._text += text
         self._wait -= len(text)
+        self._has_new_word = self._has_new_word or any(map(str.isspace, text))
+        self._has_open_end = self._has_open_end or bool(_MAY_END_SENTENCE.search(text))
+
+    @property
+    def is_due(self) -> bool:
+        """Whether `read` might close a sentence."""
+        return self._wait <= 0 and self._has_new_word and self._has_open_end
+
+    def read(self) -> int:
+        """Closes what it can, and returns how many of `closed` are as they were: all, but for a late `</think>`."""
         before, kept = self.closed, len(self.closed)
-        if self._wait > 0 or not any(map(str.isspace, text)):
+        if not self.is_due:
             return kept
         tag = REASONING_TAG.search(self._text, self._closed_to)
         if tag and tag["closes"]:  # What it means depends on all that came before it.
             self.closed, self._tail_start, self._closed_to, self._lead_ins = [], 0, 0, LeadIns()
-            self._read_tail()
-            return next((n for n in range(kept) if self.closed[n : n + 1] != [before[n]]), kept)
         tail_start = self._tail_start
         self._read_tail()
         if self._tail_start > tail_start:
             self._wait = 0
-        return kept
+        self._has_new_word = False
+        self._has_open_end = bool(_MAY_END_SENTENCE.search(self._text[self._closed_to :].lstrip()))
+        if self.closed is before:
+            return kept
+        return next((n for n in range(kept) if self.closed[n : n + 1] != [before[n]]), kept)
 
     def _read_tail(self) -> None:
         tail = self._text[self._tail_start :].removesuffix("\r")  # Half of a line ending.

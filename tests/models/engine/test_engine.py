@@ -20,7 +20,7 @@ from pinose.models.engine.loading import warm_up
 from pinose.models.executors.local.executor import MAX_PART_READ, LocalExecutor
 from pinose.models.executors.local.prefix_cache import PrefixCache
 from pinose.models.text.documents.retrieval import Index
-from pinose.models.text.reply.growing import GrowingReply
+from pinose.models.text.reply.streaming import closed_pieces
 from tests.tiny import backbone_of, plain_model
 
 LINE = DetectRequest(question="Who?", response="It was Ada.")
@@ -187,7 +187,7 @@ def test_a_slow_search_of_long_documents_holds_up_no_other_request(tiny, monkeyp
 
 def test_a_streams_words_are_parsed_in_its_turn_and_not_one_by_one(tiny):
     id = add(tiny, DetectRequest(response=""), growing=True)
-    with mock.patch.object(GrowingReply, "extend", autospec=True, side_effect=GrowingReply.extend) as parse:
+    with mock.patch("pinose.models.text.reply.growing.closed_pieces", side_effect=closed_pieces) as parse:
         for word in ["Cats", "purr.", "Dogs", "bark.", "Cows", "low"]:
             tiny.extend(id, f"{word} ")
         assert [event.sentence.text for event in drain(tiny)] == ["Cats purr.", "Dogs bark."]

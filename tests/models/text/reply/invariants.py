@@ -7,10 +7,15 @@ from pinose.models.text.reply.lead_ins import LEAD_IN_CHARACTERS
 from pinose.models.text.reply.sentences import split_reply
 
 
+def extend(reply, text):
+    reply.add(text)
+    return reply.read()
+
+
 def closed_sentences(text):
     """What a stream has closed if this much of it comes at once."""
     reply = GrowingReply()
-    reply.extend(text)
+    extend(reply, text)
     return reply.closed
 
 
