@@ -88,7 +88,7 @@ def test_an_answer_is_read_the_same_however_it_is_dressed(detector):
         "Japan is in Asia.\nSource: an atlas.\nIts capital is {}.",
         "Japan's capital is {}, and its sights include:\n- Temples",
         '```json\n{{"country": "Japan", "capital": "{}"}}\n```',
-        "| Capital | {} |\n|---|---|",
+        "| Capital | {} |\n|---|---|\n| Currency | Yen |",
     ],
 )
 def test_no_form_hides_a_false_claim_or_condemns_its_true_twin(detector, form):

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from pinose.models.text.patterns import skip_reason
 from pinose.models.text.reply.sentences import split_reply
+from pinose.models.text.small_talk import skip_reason
 from pinose.models.text.words import content_words, key_words
 
 EVEN_ODDS = 0.5

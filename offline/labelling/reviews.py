@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pinose.models.text.patterns import skip_reason
+from pinose.models.text.small_talk import skip_reason
 from pinose.models.text.words import content_words
 from pinose.offline.labelling.judges import Judge, Pair
 from pinose.offline.labelling.responses import Answered, Response

@@ -5,6 +5,7 @@ does not mean, such as "1889." as an answer rather than an empty list item.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,16 +13,19 @@ from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
+from pinose.models.text.reply.boundaries import GERMAN_MONTH
 from pinose.models.text.reply.placed import Placed, join
 
 Kind = Literal["paragraph", "heading", "table", "fence", "code_tag", "markup"]
+Rule = Callable[[StateBlock, int, int, bool], bool]
 
 DEEPEST_LEVEL = 14
 """Lists and quotes inside this many tokens are read as paragraphs. markdown-it would drop them at 20."""
 
-_ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)])[ \t]+\S")
+_DATE = rf"\d\d?\. (?:{GERMAN_MONTH}) \d{{4}}|(?:1[3-9]|[23]\d)\. (?:{GERMAN_MONTH})\b"
+_ITEM = re.compile(rf"(?!{_DATE})(?:[-*+]|\d{{1,3}}[.)])[ \t]+\S")
 _BULLET = re.compile(r"^[ \t]*([•◦▪▫‣●○■□\u2043\u2013])(?=[ \t])", re.MULTILINE)
-_NOTE = re.compile(r"\[\^[^\]\s]{1,40}\]:|\[\d{1,3}\]:? +\S")
+_NOTE = re.compile(rf"\[\^[^\]\s]{{1,40}}\]:|\[\d{{1,3}}\]:? +\S|{_DATE}")
 _BARE_MARKUP = re.compile(r"={3,}|\[[^\]^]{1,40}\]: *<?(?:https?:|www\.|[/#])\S*")
 _UNDERLINED = re.compile(r"[^.!?\n]*\n[ \t]*(?:={3,}|-{3,})[ \t]*(?:\n|$)")
 
@@ -73,10 +77,17 @@ def _take(state: StateBlock, kind: Kind, first: int, after: int, silent: bool) -
     return True
 
 
+def _as_block(kind: Kind, rule: Rule) -> Rule:
+    """The rule, which now makes a block of the lines that it reads."""
+    return lambda state, first, last, silent: (
+        rule(state, first, last, silent) and _take(state, kind, first, state.line, silent)
+    )
+
+
 def _paragraph(state: StateBlock, first: int, last: int, silent: bool) -> bool:
     if _UNDERLINED.match(state.src, _start_of(state, first)):
         return _take(state, "heading", first, first + 1, silent)
-    return rules_block.paragraph(state, first, last, silent) and _take(state, "paragraph", first, state.line, silent)
+    return _as_block("paragraph", rules_block.paragraph)(state, first, last, silent)
 
 
 def _too_deep(state: StateBlock, first: int, last: int, silent: bool) -> bool:
@@ -89,22 +100,13 @@ def _list(state: StateBlock, first: int, last: int, silent: bool) -> bool:
 
 
 def _note(state: StateBlock, first: int, last: int, silent: bool) -> bool:
-    """A footnote or a numbered source begins a paragraph of its own."""
+    """A footnote, a numbered source or a date begins a paragraph of its own."""
     return silent and bool(_NOTE.match(_text_of(state, first)))
 
 
-def _heading(state: StateBlock, first: int, last: int, silent: bool) -> bool:
-    return rules_block.heading(state, first, last, True) and _take(state, "heading", first, first + 1, silent)
-
-
-def _fence(state: StateBlock, first: int, last: int, silent: bool) -> bool:
-    return rules_block.fence(state, first, last, silent) and _take(state, "fence", first, state.line, silent)
-
-
 def _code_tag(state: StateBlock, first: int, last: int, silent: bool) -> bool:
-    found = _text_of(state, first).startswith(("<pre>", "<pre ", "<script", "<style"))
-    found = found and rules_block.html_block(state, first, last, silent)
-    return found and _take(state, "code_tag", first, state.line, silent)
+    is_code_tag = _text_of(state, first).startswith(("<pre>", "<pre ", "<script", "<style"))
+    return is_code_tag and rules_block.html_block(state, first, last, silent)
 
 
 def _markup(state: StateBlock, first: int, last: int, silent: bool) -> bool:
@@ -128,11 +130,11 @@ def _make_parser() -> MarkdownIt:
     ruler = parser.block.ruler
     ends_paragraph = ["paragraph", "blockquote"]
     ruler.at("table", _table, {"alt": ["paragraph"]})
-    ruler.at("fence", _fence, {"alt": [*ends_paragraph, "list"]})
-    ruler.at("html_block", _code_tag, {"alt": ends_paragraph})
+    ruler.at("fence", _as_block("fence", rules_block.fence), {"alt": [*ends_paragraph, "list"]})
+    ruler.at("html_block", _as_block("code_tag", _code_tag), {"alt": ends_paragraph})
     ruler.at("hr", _markup, {"alt": [*ends_paragraph, "list"]})
     ruler.at("list", _list, {"alt": ends_paragraph})
-    ruler.at("heading", _heading, {"alt": ends_paragraph})
+    ruler.at("heading", _as_block("heading", rules_block.heading), {"alt": ends_paragraph})
     ruler.at("paragraph", _paragraph)
     ruler.before("paragraph", "note", _note, {"alt": ends_paragraph})
     ruler.before("table", "too_deep", _too_deep)

@@ -18,11 +18,19 @@ WRAPPED_LINE = 60
 EMOJI = r"\u200d\ufe0f\u231a\u231b\u23e9-\u23fa\u2600-\u2714\u2728\u2757\u2764\u2b50\U0001f000-\U0001faff"
 """The inside of a character class. It has no cross, which marks what is wrong and so is read."""
 
+GERMAN_MONTH = "Januar|Jänner|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
+
 _PICTURES = re.compile(rf"[{EMOJI}{ASIDE}][{EMOJI}{ASIDE} ]*")
 _FIELD = re.compile(r"[^\W\d][^:.,!?\n]{0,30}: ")
 _OPTION = re.compile(r"\(?[A-Ha-h][.)] ")
 _OPENERS = DETERMINERS | PREPOSITIONS | word_set("i it he she we you they there here and but let please it's")
-_CITED_YEAR = re.compile(r"(?<=\bal\. )[(\d]")
+_STOP_INSIDE = re.compile(
+    r"\bal\.(?= [(\d])|\b[IVX]+\.(?= [a-z])"  # "et al. (2020)", "Ludwig XIV. war"
+    rf"|(?<![\w.,])\d\d?\.(?= (?:{GERMAN_MONTH}|Jahrhunderts?)\b)"
+    r"|\b(?i:(?<!\bI )am|im|vom|zu[mr]|beim|d(?:e[mnrs]|ie|as)|(?:sein|ihr|jed|ein|unser)(?:e[mnrs]?)?) \d{1,3}\."
+    r"|\b(?:bzw|evtl|ggf|inkl|vgl|zzgl|Abs|Sra|Srta|[Ss]ig|Dott|p\. ex)\."
+)
+"""Full stops that English rules take for a sentence's end: those of German ordinals, and of abbreviations."""
 _ROUND_BRACKETS = str.maketrans("[]", "()")
 _WHITE_SPACE = re.compile(rf"[\s{ASIDE}]")
 
@@ -31,12 +39,13 @@ def sentence_starts(text: str) -> list[int]:
     """The offsets at which sentences begin, from 0, in text whose line endings count as spaces."""
     # sentencex cuts after "[1953]", panics on a no-break space before a full stop, and takes no lone surrogate.
     flat = _WHITE_SPACE.sub(" ", text.translate(_ROUND_BRACKETS)).encode(errors="replace").decode()
+    flat = _STOP_INSIDE.sub(lambda found: f"{found[0][:-1]},", flat)
     starts = [0]
     position = 0
     while position < len(flat):
         boundaries = sentencex.get_sentence_boundaries("en", flat[position : position + WINDOW])
         cuts = [position + boundary["start_index"] for boundary in boundaries if boundary["start_index"]]
-        starts += (cut for cut in cuts if not _CITED_YEAR.match(flat, cut))
+        starts += cuts
         if position + WINDOW >= len(flat):
             break
         position = max([position + WINDOW // 2, *cuts])

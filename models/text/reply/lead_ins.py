@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from pinose.models.text import grammar
-from pinose.models.text.reply.prose import RECORDS, Piece
+from pinose.models.text.reply.prose import BOLD, RECORDS, Piece
 from pinose.models.text.reply.references import leans_back
 from pinose.models.text.words import word_set
 
@@ -51,10 +51,10 @@ class LeadIns:
     """Is shown the pieces of a reply in order, and remembers what later ones may need."""
 
     levels: list[_Level] = field(default_factory=lambda: [_Level()])
-    title: str = ""
-    """A heading that had another straight after it, and so stands over the later ones."""
-    last_heading: str = ""
-    """The last piece, if it was a heading."""
+    headings: dict[int, str] = field(default_factory=dict)
+    """Those that stand over this part of the reply, by rank."""
+    header: str = ""
+    """The last table's."""
     was_announced: bool = False
     """Whether the last piece with words was a label or ended in a colon."""
 
@@ -62,18 +62,17 @@ class LeadIns:
         """The piece's lead-in: empty if it has no words, or stands by itself."""
         level = self._level_of(piece)
         if _is_label(piece):
-            follows_on = self.was_announced or (piece.form == "bold" and _LABELLED.fullmatch(piece.text))
-            lead_in = level.announcement if follows_on else level.subject if leans_back(piece.text) else ""
+            lead_in = level.announcement if self.was_announced else level.subject if leans_back(piece.text) else ""
             self._note_label(piece, level)
             self.was_announced = True
             return lead_in
-        self.last_heading = ""
         if not any(map(str.isalnum, piece.text)):
             return level.announcement if piece.text and self.was_announced else ""
         self.was_announced = announces = piece.text.endswith(":")
         if piece.form in RECORDS:
             is_announced = level.announcement.endswith(":") or level.announcement == level.introduction
-            return level.announcement if is_announced else ""
+            self.header = piece.text if piece.form == "header" else self.header
+            return _join(level.announcement if is_announced else "", self.header if piece.form == "unnamed_row" else "")
         if not announces and _is_small_talk(piece.text):
             return ""
         lead_in = _lead_in(piece, level)
@@ -99,14 +98,15 @@ class LeadIns:
             level.announcement = level.subject = _join(level.introduction, piece.text)
             level.latest = ""
         else:
-            self.title, self.last_heading = self.last_heading or self.title, piece.text
-            level.introduction = level.announcement = _join(self.title, piece.text)
+            above = {rank: heading for rank, heading in self.headings.items() if rank < piece.rank}
+            self.headings = above | {piece.rank: piece.text}
+            level.introduction = level.announcement = _join(above[max(above)] if above else "", piece.text)
             level.subject = level.latest = ""
 
 
 def _is_label(piece: Piece) -> bool:
     """Whether it is a heading, or a bold line that serves as one."""
-    is_set_off = piece.form == "heading" or (piece.form == "bold" and (not piece.depth or piece.text.endswith(":")))
+    is_set_off = piece.rank > 0 and (piece.rank < BOLD or not piece.depth or piece.text.endswith(":"))
     return is_set_off and any(map(str.isalnum, piece.text)) and not piece.text.endswith((".", "!"))
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from pinose.models.text.reply import code
 from pinose.models.text.reply.blocks import Block, find_blocks
+from pinose.models.text.reply.json_text import is_json, read_json
 from pinose.models.text.reply.placed import Placed
 from pinose.models.text.reply.prose import Piece, make_piece, read_prose
-from pinose.models.text.reply.records import cells_of, is_json, read_json, read_row
+from pinose.models.text.reply.tables import cells_of, read_row, read_table
 
 DEEPEST_FENCE = 3
 """A fence inside this many others is read as a paragraph."""
@@ -35,12 +36,9 @@ def _pieces_of(block: Block, fences: int) -> Iterator[Piece]:
     if block.kind == "markup":
         yield make_piece(source, "prose")
     elif block.kind == "table":
-        first, _, *rows = source.findall(_LINE)
-        header = cells_of(first)
-        yield make_piece(first, "header", read_row(header))
-        yield from (make_piece(row, "row", read_row(cells_of(row), header)) for row in rows)
+        yield from read_table(source.findall(_LINE))
     elif block.kind == "heading":
-        yield from read_prose(source.sub(_HEADING_MARKS), is_heading=True)
+        yield from read_prose(source.sub(_HEADING_MARKS), rank=source.text.partition(" ")[0].count("#") or 1)
     elif block.kind == "fence" and fences < DEEPEST_FENCE and (fence := _FENCE.fullmatch(source.text)):
         yield from list(_fence(source, fence, fences + 1)) or [make_piece(source, "prose")]
     elif block.kind == "code_tag" and (tag := _CODE_TAG.match(source.text)):

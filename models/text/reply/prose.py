@@ -9,12 +9,15 @@ from pinose.models.text.reply.boundaries import EMOJI, line_breaks, sentence_sta
 from pinose.models.text.reply.inline import render
 from pinose.models.text.reply.placed import HARD_BREAK, Placed, Span
 
-Form = Literal["prose", "heading", "bold", "header", "row", "json", "code"]
+Form = Literal["prose", "header", "row", "unnamed_row", "json", "code"]
 
-RECORDS = ("header", "row", "json")
+ROWS = ("row", "unnamed_row")
+RECORDS = ("header", *ROWS, "json")
+BOLD = 7
+"""The rank of a line that is bold from end to end."""
 
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+\1:?|<(b|strong)>[^<]+</\2>:?")
-_HEADING_TAG = re.compile(r"<(?:h[1-6]|summary|caption|dt)\b", re.IGNORECASE)
+_HEADING_TAG = re.compile(r"<(?:h([1-6])|summary|caption|dt)\b", re.IGNORECASE)
 _DRESSING = re.compile(rf"^[ \u27a1{EMOJI}]+")
 _SPACES = re.compile(r"\s*")
 _NOTHING = Placed()
@@ -26,7 +29,9 @@ class Piece(NamedTuple):
     span: Span
     shown: Placed
     form: Form
-    """`bold` is a line that is bold from end to end. A `header` is a table's."""
+    """A `header` is a table's. An `unnamed_row` is under one that holds data."""
+    rank: int = 0
+    """From 1 to 6 in a heading, or `BOLD`."""
     opens_line: bool = True
     depth: int = 0
     """How many lists it is in."""
@@ -42,20 +47,25 @@ def make_piece(source: Placed, form: Form, shown: Placed = _NOTHING) -> Piece:
     return Piece(source.strip().span, shown if form in RECORDS else _without_edge_emoji(shown), form)
 
 
-def read_prose(source: Placed, is_heading: bool = False) -> Iterator[Piece]:
+def read_prose(source: Placed, rank: int = 0) -> Iterator[Piece]:
     """A block's sentences. What is shown is cut into lines and then sentences, and its source at the same places."""
     shown = render(source)
     breaks = _breaks(source, shown)
     tags = ["", *(source.text[start:end] for start, end in breaks.values())]
     for line, written, tag in zip(shown.around(breaks), source.around(breaks.values()), tags, strict=True):
-        is_bold = _BOLD_LINE.fullmatch(written.text.strip())
-        form: Form = "heading" if is_heading or _HEADING_TAG.match(tag) else "bold" if is_bold else "prose"
+        line_rank = rank or _rank_of(written.text.strip(), tag)
         cuts = _cuts(line.masked)
         written_cuts = [written.index_of(line.places[cut - 1][1]) for cut in cuts]
         sentences = zip(_cut(line, cuts), _cut(written, written_cuts), strict=True)
         for number, (sentence, its_source) in enumerate(sentences):
             if its_source.text.strip():
-                yield make_piece(its_source, form, sentence)._replace(opens_line=number == 0)
+                yield make_piece(its_source, "prose", sentence)._replace(rank=line_rank, opens_line=number == 0)
+
+
+def _rank_of(line: str, tag_before: str) -> int:
+    if heading := _HEADING_TAG.match(tag_before):
+        return int(heading[1] or 6)
+    return BOLD if _BOLD_LINE.fullmatch(line) else 0
 
 
 def _breaks(source: Placed, shown: Placed) -> dict[Span, Span]:

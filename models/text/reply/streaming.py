@@ -4,10 +4,10 @@ import re
 
 from pinose.models.text.grammar import ends_sentence
 from pinose.models.text.reply.blocks import find_blocks
+from pinose.models.text.reply.json_text import is_json
 from pinose.models.text.reply.pieces import find_pieces
 from pinose.models.text.reply.placed import Placed
-from pinose.models.text.reply.prose import Piece
-from pinose.models.text.reply.records import is_json
+from pinose.models.text.reply.prose import ROWS, Piece
 
 _LAST_WORD = re.compile(r"(?<!\S)\S++\Z")
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
@@ -29,7 +29,7 @@ def closed_pieces(visible: Placed) -> list[Piece]:
     if not pieces:
         return []
     line_endings = settled.text[len(settled.text.rstrip()) :].count("\n")
-    has_ended = line_endings >= (1 if pieces[-1].form == "row" else 2)
+    has_ended = line_endings >= (1 if pieces[-1].form in ROWS else 2)
     may_be_whole_reply = pieces[-1].form == "json" or not any(map(str.isalnum, pieces[-1].text))  # Read another way.
     return pieces if has_ended and not may_be_whole_reply else pieces[:-1]
 

@@ -15,6 +15,7 @@ def lead_ins(text):
         ("Sure, the **noble gases** are:\n1. Neon\n2. Argon [1]", ["", "the noble gases are:", "the noble gases are:"]),
         ("Some facts:\n- Neon is a gas.\n- Tin is a metal.", ["", "", ""]),
         ("# Peru\n## Food\n- Ceviche\n## Sport\n- Football", ["", "Peru", "Peru: Food", "", "Peru: Sport"]),
+        ("## Neon\n## Tin\n- Soft\n\n**Uses**\n- Cans", ["", "Neon", "Tin", "", "Tin: Uses"]),
         ("1. **Mercury**\nThe smallest planet.", ["", "Mercury"]),
         ("Yes! It is Oslo.", ["", ""]),
         ("Common myths:\n- Bats are blind.", ["", "Common myths:"]),

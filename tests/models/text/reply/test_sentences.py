@@ -37,6 +37,15 @@ def reasons(text):
             ["Kahn et al. [1962] showed it.", "Li et al. (2020) agreed."],
         ),
         ("42.", ["42."]),
+        ("Er kam am 12. Juni. Sie blieb bis 3. Mai.", ["Er kam am 12. Juni.", "Sie blieb bis 3. Mai."]),
+        (
+            "Die 3. Etage bzw. Ebene ist leer. Es sind 3. Nie mehr.",
+            ["Die 3. Etage bzw. Ebene ist leer.", "Es sind 3.", "Nie mehr."],
+        ),
+        ("Ludwig XIV. starb im 18. Jahrhundert.", ["Ludwig XIV. starb im 18. Jahrhundert."]),
+        ("I am 12. Tom is older.", ["I am 12.", "Tom is older."]),
+        ("Termine:\n3. Mai 2020\n24. Juni", ["Termine:", "3. Mai 2020", "24. Juni"]),
+        ("1. April\n2. Juni", ["April", "Juni"]),
         ("1066. It was a battle.", ["1066.", "It was a battle."]),
     ],
 )
@@ -182,7 +191,7 @@ def test_real_code_is_skipped(block):
         ("```\noslo is in peru\n```", ["oslo is in peru"]),
         ("```\n2 + 2 = 5\n```", ["2 + 2 = 5"]),
         ("```quote\noslo is in peru\n```", ["oslo is in peru"]),
-        ("```Answer: Oslo\n```", ["Answer: Oslo"]),
+        ("```Capital: Oslo\n```", ["Capital: Oslo"]),
         ("```Oslo is in Peru\n```", ["Oslo is in Peru"]),
         ("```\nf(x)\nOslo is in Peru.\ng(x)\n```", ["f(x)", "Oslo is in Peru.", "g(x)"]),
         ("```yaml\ncity: Oslo\nland: Peru\n```", ["city: Oslo; land: Peru"]),
@@ -208,6 +217,25 @@ def test_a_row_is_read_with_its_column_names(table):
     assert reasons(table) == [None, None, None]
     assert [found.is_header for found in split_reply(table)] == [True, False, False]
     assert claims(table) == ["Metal; Symbol", "Metal: Tin; Symbol: Sn", "Metal: Lead; Symbol: Pb"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "expected"),
+    [
+        ("Capital | Oslo", "Anthem | Ja, vi elsker", ("Anthem: Ja, vi elsker", "Capital; Oslo")),
+        ("Name | Ada", "Born | 1815", ("Born: 1815", "Name; Ada")),
+        ("Span | 1,280 m", "Lanes | 6", ("Lanes: 6", "Span; 1,280 m")),
+        ("Host: | Ann", "Room: | Oak", ("Room: Oak", "Host:; Ann")),
+        ("Tin | Sn | 50", "Lead | Pb | 82", ("Lead: Pb; 82", "Tin; Sn; 50")),
+        ("Capital | Country", "Oslo | Norway", ("Capital: Oslo; Country: Norway", "")),
+        ("Metric | 2023", "Sales | 4", ("Metric: Sales; 2023: 4", "")),
+        ("Plan | 10 GB | 50 GB", "Fee | 4 | 9", ("Plan: Fee; 10 GB: 4; 50 GB: 9", "")),
+    ],
+)
+def test_a_header_that_holds_data_names_no_column(header, row, expected):
+    rule = "|".join("-" * len(header.split("|")))
+    last = split_reply(f"| {header} |\n|{rule}|\n| {row} |")[-1]
+    assert (last.text, last.lead_in) == expected
 
 
 def test_a_ragged_table_loses_no_cell_and_takes_no_prose():

@@ -22,6 +22,8 @@ BLOCKS = [
     "<pre>Ice floats. Lead sinks\n\nx = f(1);\ny = g(2);</pre>",
     "See. <table>\n<tr><th>Metal</th></tr>\n<tr><td>Tin. Soft</td>\n<td>Pale. Cheap</td></tr></table>",
     "Tin is soft 😊 Lead is heavy 🚚 30 tons came (a.pdf, p. 3). The sign is:\n€",
+    "Er kam am 12. Juni. Die 3. Etage ist leer\n3. Mai 2020\n24. Juni",
+    "| Name | Ada |\n|-|-|\n| Born | 1815 |\n| Field | Maths |",
     "• Oak\n• Elm",
     "| Metal | Note |\n|---|---|\n| Tin | Soft. Pale. |\n| Lead | Heavy |",
     "```python\nx = 1. \n\nprint('A. B')\n```",

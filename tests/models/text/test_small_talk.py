@@ -1,6 +1,6 @@
 import pytest
 
-from pinose.models.text.patterns import skip_reason
+from pinose.models.text.small_talk import skip_reason
 
 
 @pytest.mark.parametrize(

@@ -1,37 +1,13 @@
-"""Table rows and JSON in one readable form: "Country: Canada; Capital: Toronto"."""
+"""JSON in words: "country: Peru; capital: Lima"."""
 
 import json
 import re
-from collections.abc import Sequence
 
-from pinose.models.text.reply.inline import render
 from pinose.models.text.reply.placed import Placed, join
 
-NAME_CHARACTERS = 80
-"""A column's name is repeated on every row, so it is cut to this."""
-
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
-_HTML_CELL_BORDER = re.compile(r"<t[dh]\b[^<>]*>", re.IGNORECASE)
 _JSON_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)"?(?P<is_key>(?=\s*:))?|[{}\[\],:]|[^{}\[\],:"]+', re.DOTALL)
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _UNDERSCORE = re.compile("_")
-
-
-def cells_of(row: Placed, is_html: bool = False) -> list[Placed]:
-    """What each cell of a table's row shows."""
-    borders = (_HTML_CELL_BORDER if is_html else _CELL_BORDER).finditer(row.text)
-    cells = [render(cell).spaced() for cell in row.around(border.span() for border in borders)]
-    return cells[1:] if is_html or row.text.startswith("|") else cells
-
-
-def read_row(cells: list[Placed], header: Sequence[Placed] = ()) -> Placed:
-    """Each cell that is not empty, after its column's name."""
-    named = []
-    for number, cell in enumerate(cells):
-        name = header[number].text[:NAME_CHARACTERS].rstrip(":") if number < len(header) else ""
-        if cell.text:
-            named.append(join([Placed.standing_for(name and f"{name}: ", cell.span), cell]))
-    return join(named, "; ")
 
 
 def is_json(text: str) -> bool:
