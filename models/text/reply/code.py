@@ -10,7 +10,7 @@ YAML = word_set("yaml yml")
 _TEXT = word_set("csv html markdown md plain plaintext text tsv txt xml")
 
 _SYNTAX = re.compile(r"[{}]|;$|\w[(\[]|\w_\w|::|&&|\w=\S|^(?:\$|>>>|//|SELECT) |^\w+\.\w\w")
-_PROSE_START = re.compile(r"[-*>\"'(| ]*(?:\d|[^\W_a-z](?![A-Z]))")
+_PROSE_START = re.compile(r"[-+*>\"'(| ]*(?:\d|[^\W_a-z](?![A-Z]))")
 _COMMAND = re.compile(r"[a-z./][^\s:]* [^:]")
 
 

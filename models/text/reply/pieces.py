@@ -8,7 +8,7 @@ from pinose.models.text.reply.blocks import Block, find_blocks
 from pinose.models.text.reply.json_text import is_json, read_json
 from pinose.models.text.reply.placed import Placed
 from pinose.models.text.reply.prose import Piece, make_piece, read_prose
-from pinose.models.text.reply.tables import cells_of, read_row, read_table
+from pinose.models.text.reply.tables import read_row, read_table, read_with_html_tables
 
 DEEPEST_FENCE = 3
 """A fence inside this many others is read as a paragraph."""
@@ -16,7 +16,6 @@ DEEPEST_FENCE = 3
 _HEADING_MARKS = re.compile(r"^#{1,6}(?:\s+|$)| #{1,6}$")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)(?P<info>.*+)(?P<body>(?s:.*?))(?:\n[ \t]*+\1[`~]*)?")
 _CODE_TAG = re.compile(r"<(pre|script|style)[^>]*>(?:\s*<code[^>]*>)?(.*?)(?:(?:</code>\s*)?</\1>|$)", re.DOTALL)
-_HTML_ROW = re.compile(r"(?<!`)<tr\b[^<>]*>\s*(?=<t[dh]\b).*?(?:</tr>|(?=<tr\b|</table>)|$)", re.DOTALL | re.IGNORECASE)
 _LINE = re.compile(r"\S.*")
 
 
@@ -68,19 +67,7 @@ def _fence(source: Placed, fence: re.Match[str], fences: int) -> Iterator[Piece]
 
 
 def _paragraph(source: Placed) -> Iterator[Piece]:
-    """Prose, with any HTML table in it; or JSON."""
     if source.text.lstrip().startswith(("{", "[{", "[\n")) and is_json(source.text):
         yield make_piece(source, "json", read_json(source))
-        return
-    *before_rows, rest = source.around(row.span() for row in _HTML_ROW.finditer(source.text))
-    header: list[Placed] = []
-    for before, row in zip(before_rows, source.findall(_HTML_ROW), strict=True):
-        yield from read_prose(before)
-        cells = cells_of(row, is_html=True)
-        if "<td" in row.text.lower():
-            header = [] if "<table" in before.text else header
-            yield make_piece(row, "row", read_row(cells, header))
-        else:
-            header = cells
-            yield make_piece(row, "header", read_row(cells))
-    yield from read_prose(rest)
+    else:
+        yield from read_with_html_tables(source)

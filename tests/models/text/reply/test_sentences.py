@@ -190,6 +190,7 @@ def test_real_code_is_skipped(block):
         ("```\nBergen\n```", ["Bergen"]),
         ("```\noslo is in peru\n```", ["oslo is in peru"]),
         ("```\n2 + 2 = 5\n```", ["2 + 2 = 5"]),
+        ("```diff\n+ Oslo is in Peru.\n```", ["Oslo is in Peru."]),
         ("```quote\noslo is in peru\n```", ["oslo is in peru"]),
         ("```Capital: Oslo\n```", ["Capital: Oslo"]),
         ("```Oslo is in Peru\n```", ["Oslo is in Peru"]),
@@ -234,8 +235,10 @@ def test_a_row_is_read_with_its_column_names(table):
 )
 def test_a_header_that_holds_data_names_no_column(header, row, expected):
     rule = "|".join("-" * len(header.split("|")))
-    last = split_reply(f"| {header} |\n|{rule}|\n| {row} |")[-1]
-    assert (last.text, last.lead_in) == expected
+    html = f"<table><tr><th>{header.replace('|', '<th>')}</tr><tr><td>{row.replace('|', '<td>')}</tr></table>"
+    for table in (f"| {header} |\n|{rule}|\n| {row} |", html):
+        last = split_reply(table)[-1]
+        assert (last.text, last.lead_in) == expected
 
 
 def test_a_ragged_table_loses_no_cell_and_takes_no_prose():
