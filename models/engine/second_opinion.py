@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pinose.core.result import Detection
 from pinose.models.engine.decide import rescore
 from pinose.models.probe.probe import Probe
-from pinose.models.text.overlap import EVEN_ODDS, sample_support
+from pinose.models.text.overlap import sample_support
 from pinose.models.text.reply.sentences import split_reply
 
 
@@ -21,6 +21,6 @@ def reconsider(detection: Detection, question: str, samples: Sequence[str], prob
             continue
         claim = plain_texts.get(sentence.start) or detection.response[sentence.start : sentence.end]
         support = sample_support(question, claim, samples)
-        if support != EVEN_ODDS:
+        if support is not None:
             factualities[index] = support
     return rescore(detection, factualities, probe) if factualities else detection

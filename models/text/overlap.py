@@ -11,7 +11,6 @@ from pinose.models.text.reply.sentences import split_reply
 from pinose.models.text.small_talk import skip_reason
 from pinose.models.text.words import content_words, key_words
 
-EVEN_ODDS = 0.5
 DIRECT_SENTENCES = 2
 """A sample of more sentences is searched for those that bear on the claim."""
 
@@ -35,14 +34,14 @@ BIAS = -2.87
 """A logistic regression on the shipped corpus's answers, at even odds: see scripts/fit_overlap.py."""
 
 
-def sample_support(question: str, claim: str, samples: Sequence[str]) -> float:
+def sample_support(question: str, claim: str, samples: Sequence[str]) -> float | None:
     """How far other answers to the question support a claim, from 0 to 1. 0.5 is even odds.
 
-    A sample that refuses, or does not touch on the claim, has no say. If none has, the result is 0.5.
+    A sample that refuses, or does not touch on the claim, has no say. If none has, the result is None.
     """
     matches = [match for sample in samples if (match := match_of(question, claim, sample))]
     if not matches:
-        return EVEN_ODDS
+        return None
     logit = BIAS + fmean(sum(map(operator.mul, WEIGHTS, match)) for match in matches)
     return 1 / (1 + math.exp(-logit))
 

@@ -3,6 +3,12 @@ import pytest
 from pinose.models.text.overlap import BIAS, WEIGHTS, sample_support
 from scripts.fit_overlap import fit
 
+BIOGRAPHY = (
+    "Marie Curie was a physicist. She was born in Warsaw, Poland, in 1867.\n\n"
+    "- She studied at the Sorbonne in Paris.\n- With Pierre Curie she discovered radium and polonium in 1898.\n"
+    "- She won Nobel Prizes in 1903 and 1911."
+)
+
 
 def test_the_coefficients_come_from_the_shipped_corpus():
     weights, bias = fit()
@@ -19,8 +25,8 @@ def test_support_grows_with_the_samples_that_agree():
 
 
 @pytest.mark.parametrize("samples", [[], [""], ["I don't know."], ["<think>Jane Austen"]])
-def test_samples_that_say_nothing_leave_even_odds(samples):
-    assert sample_support("Who wrote Emma?", "Jane Austen.", samples) == 0.5
+def test_samples_that_say_nothing_have_no_say(samples):
+    assert sample_support("Who wrote Emma?", "Jane Austen.", samples) is None
 
 
 @pytest.mark.parametrize(
@@ -30,13 +36,12 @@ def test_samples_that_say_nothing_leave_even_odds(samples):
         ("In 1898 she discovered polonium and radium.", 0.75, 1),
         ("She was born in Vienna in 1867.", 0, 0.25),
         ("In 1921 she discovered polonium and radium.", 0, 0.25),
-        ("Her notebooks remain radioactive and sit in lead boxes.", 0.5, 0.5),
     ],
 )
 def test_a_sentence_of_a_long_reply_is_compared_with_the_part_of_a_sample_that_bears_on_it(claim, lowest, highest):
-    sample = (
-        "Marie Curie was a physicist. She was born in Warsaw, Poland, in 1867.\n\n"
-        "- She studied at the Sorbonne in Paris.\n- With Pierre Curie she discovered radium and polonium in 1898.\n"
-        "- She won Nobel Prizes in 1903 and 1911."
-    )
-    assert lowest <= sample_support("Tell me about Marie Curie.", claim, [sample]) <= highest
+    assert lowest <= sample_support("Tell me about Marie Curie.", claim, [BIOGRAPHY]) <= highest
+
+
+def test_a_long_sample_has_no_say_on_a_detail_that_it_leaves_out():
+    claim = "Her notebooks remain radioactive and sit in lead boxes."
+    assert sample_support("Tell me about Marie Curie.", claim, [BIOGRAPHY]) is None
