@@ -9,7 +9,8 @@ from pinose.models.engine.sources import Sources, sources_of
 from pinose.models.probe.probe import Probe
 from pinose.models.text.conversation.history import question_of
 from pinose.models.text.conversation.pasted import split_question
-from pinose.models.text.documents.finding import Document, documents_in
+from pinose.models.text.documents.document import Document
+from pinose.models.text.documents.finding import documents_in
 
 QUESTION_START, QUESTION_END = 300, 900
 """Characters kept from each end of a longer question."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from pinose.models.executors.writing import Sampling
-from pinose.models.text.documents.excerpts import Excerpt, cut
-from pinose.models.text.documents.finding import Document
+from pinose.models.text.documents.document import Document, Excerpt
+from pinose.models.text.documents.excerpts import cut
 from pinose.offline.labelling.corpus import seed_lines
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
 

@@ -8,8 +8,6 @@ from pinose.models.text.conversation.instructions import trimmed
 from pinose.models.text.documents.document import Document, Excerpt
 from pinose.models.text.reply.boundaries import sentence_starts
 
-__all__ = ["Excerpt", "cut", "passages_in", "statements_in"]
-
 LONGEST_PASSAGE = 500
 USUAL_PASSAGE = 300
 SHORTEST_PASSAGE = 100

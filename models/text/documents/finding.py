@@ -12,8 +12,6 @@ from pinose.models.text.conversation.instructions import has_facts, trimmed
 from pinose.models.text.conversation.pasted import split_question
 from pinose.models.text.documents.document import Document
 
-__all__ = ["Document", "documents_in"]
-
 USUALLY_TRUSTED: tuple[Role, ...] = ("system", "tool", "user")
 LONGEST_CALL = 400
 WAITING_CALLS = 256

@@ -14,8 +14,6 @@ from pinose.models.text.documents.excerpts import passages_in
 from pinose.models.text.documents.meaning import MOST_EMBEDDED, Embedder, similarities, words_suffice
 from pinose.models.text.documents.terms import claim_terms, terms
 
-__all__ = ["Excerpt", "Index"]
-
 QUESTION_WEIGHT = 0.3
 """What a word of the question counts for, against one of the claim."""
 WEAKEST_MATCH = 0.4

@@ -7,7 +7,7 @@ import pytest
 from pinose.models.engine import embedder as module
 from pinose.models.engine.embedder import Embedder
 from pinose.models.engine.sources import Sources
-from pinose.models.text.documents.finding import Document
+from pinose.models.text.documents.document import Document
 
 RULE = "Apprentices may not operate the furnace alone."
 TEXTS = [*(f"Shelf {number} holds jars of glaze. " * 16 for number in range(11)), f"Aprons hang by the door. {RULE}"]

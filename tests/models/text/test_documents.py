@@ -1,7 +1,8 @@
 import pytest
 
 from pinose.core.request import DetectRequest, parse
-from pinose.models.text.documents.finding import Document, documents_in
+from pinose.models.text.documents.document import Document
+from pinose.models.text.documents.finding import documents_in
 
 FACTS = (
     "The Wrenfield ferry leaves the north pier every hour. Tickets are sold on board. "

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pinose.models.engine.sources import Sources
-from pinose.models.text.documents.finding import Document
+from pinose.models.text.documents.document import Document
 
 TABLE = (
     "| Parcel | Cost | Days |\n|---|---|---|\n| Standard | $4 | 5 |\n| Express | $9 | 2 |\n| Freight | $1,250.50 | 9 |"

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from pinose.models.text.documents.document import Document
 from pinose.models.text.documents.evidence import Pointer
-from pinose.models.text.documents.finding import Document
 from pinose.models.text.documents.retrieval import Index
 
 NEEDLE = "Lost umbrellas are kept at the depot for 45 days."

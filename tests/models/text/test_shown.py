@@ -6,7 +6,8 @@ import pytest
 
 from pinose.core.request import DetectRequest, parse
 from pinose.models.engine.sources import Sources
-from pinose.models.text.documents.finding import Document, documents_in
+from pinose.models.text.documents.document import Document
+from pinose.models.text.documents.finding import documents_in
 
 ARGUMENTS, RESULT = {"town": "Málaga", "days": 2}, {"rain": False}
 CALL = 'forecast({"town": "Málaga", "days": 2}) returned:\n'
