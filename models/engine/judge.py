@@ -8,6 +8,7 @@ from pinose.models.engine.fault import words_at_fault
 from pinose.models.engine.plan import Check, Claim, Grounds
 from pinose.models.engine.score import Scores
 from pinose.models.engine.setting import Setting
+from pinose.models.probe.inputs import TextInput
 from pinose.models.probe.probe import (
     CLAIM_HEADS,
     CONTEXT_HEADS,
@@ -24,6 +25,10 @@ NOTHING_RETRIEVED = "There are no documents to support it."
 @dataclass(frozen=True)
 class Skipped:
     skip_reason: str
+    head: str | None = None
+    """The head that found no claim in it. None if its form was the reason."""
+    probability: float = 0.0
+    """That it is a claim, by that head."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Scored:
     reason: str | None = None
     is_settled_by_code: bool = False
     may_be_vouched_for: bool = True
+    text: TextInput | None = None
+    """What the head read, if a head scored it."""
 
 
 Judgement = Skipped | Scored
@@ -53,8 +60,8 @@ def _by_head(check: Check, scores: Scores, probe: Probe) -> Judgement:
     if not scores.logits:
         return Skipped("empty")
     if not _says_yes(heads.claim, scores, probe):
-        return Skipped(scores.choices[heads.skip_reason])
-    return Scored(check.head, scores.logits[check.head], scores.probabilities[check.head])
+        return Skipped(scores.choices[heads.skip_reason], heads.claim, scores.probabilities[heads.claim])
+    return Scored(check.head, scores.logits[check.head], scores.probabilities[check.head], text=check.text)
 
 
 def _refuted(support: Support, reason: str, start: int, end: int, grounds: Grounds | None = None) -> Scored:

@@ -1,6 +1,6 @@
 """Labelled files as cases to score: chats, answers, statements, sentences, or questions that the model answers."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -34,6 +34,10 @@ class Case:
     """The response's wrong sentences, where they are known."""
     body: str = ""
     """The whole request as JSON, if it has more than a question and a response."""
+    true_spans: tuple[Span, ...] = ()
+    """Sentences of a wrong response that are known to be right."""
+    weight: float = 1.0
+    """How many answers of real traffic it stands for. Only tuning reads it."""
 
     @property
     def group(self) -> str:
@@ -61,6 +65,10 @@ class Dataset:
     @property
     def unit(self) -> str:
         return "sentence" if any(case.span for case in self.cases) else "response"
+
+
+Details = Callable[[Record, Case], Case]
+"""Adds what a row's other columns say to its case."""
 
 
 def matches_gold(response: str, gold: Sequence[str]) -> bool:
@@ -105,6 +113,7 @@ class _Cases:
 
     roles: Collection[str]
     grounding: Grounding | None
+    details: Details
     responses: list[Case] = field(default_factory=list)
     sentences: list[Case] = field(default_factory=list)
     unlabelled: list[Case] = field(default_factory=list)
@@ -114,9 +123,9 @@ class _Cases:
         if "response" not in self.roles and "messages" not in self.roles:
             if not (question := record.text("question")):
                 raise InputError("the question is empty")
-            self.responses.append(Case(question, "", False, gold=tuple(record.answers())))
+            self.responses.append(self.details(record, Case(question, "", False, gold=tuple(record.answers()))))
             return
-        case, sentences = _case_of(record, self.grounding), []
+        case, sentences = self.details(record, _case_of(record, self.grounding)), []
         if isinstance(record.value("sentences"), list):
             found = list(_sentence_cases(record, case))
             if None in found and not record.has_label:
@@ -126,7 +135,9 @@ class _Cases:
             self.sentences += sentences
         if record.has_label:
             false_spans = tuple(sentence.span for sentence in sentences if sentence.span and not sentence.label)
-            self.responses.append(replace(case, label=record.label(), false_spans=false_spans))
+            true_spans = tuple(sentence.span for sentence in sentences if sentence.span and sentence.label)
+            case = replace(case, false_spans=false_spans or case.false_spans, true_spans=true_spans)
+            self.responses.append(replace(case, label=record.label()))
         elif "label" in self.roles:
             self.unlabelled.append(case)
         elif "answers" in self.roles and not sentences:
@@ -139,6 +150,7 @@ def read_datasets(
     columns: Mapping[str, str | None],
     encoding: str | None = None,
     grounding: Grounding | None = None,
+    details: Details = lambda _, case: case,
 ) -> list[Dataset]:
     """The first `limit` rows, as responses and, if those have labels of their own, as sentences.
 
@@ -153,7 +165,7 @@ def read_datasets(
                 f"{path} needs a response and a label, or a question and its gold answers, and has "
                 f"{', '.join(table.columns)}. Name them with --response-column, --label-column or --answers-column."
             )
-        cases = _Cases(roles, grounding)
+        cases = _Cases(roles, grounding, details)
         for record in islice(table, limit):
             with table.blaming(record):
                 cases.add(record)

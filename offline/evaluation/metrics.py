@@ -1,7 +1,7 @@
 """How good a set of scores is. A higher score always means more likely true."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,21 +45,24 @@ def _members(groups: Sequence[str]) -> list[list[int]]:
     return [rows[group] for group in sorted(rows, key=lambda group: stable_seed("set aside", group))]
 
 
-def _auc(labels: Labels, scores: Scores) -> float:
+def auc(labels: Labels, scores: Scores, weights: Scores | None = None) -> float:
     """Ties count half. scikit-learn's checks of its input would take most of a bootstrap's time."""
-    false = np.sort(scores[~labels])
-    beaten = np.searchsorted(false, scores[labels], "left") + np.searchsorted(false, scores[labels], "right")
-    return float(beaten.mean() / 2 / len(false))
+    ranks, counted = np.unique(scores, return_inverse=True)[1], 1.0 if weights is None else weights
+    true, false = np.bincount(ranks, labels * counted), np.bincount(ranks, ~labels * counted)
+    return float(true @ (false.cumsum() - false / 2) / true.sum() / false.sum())
+
+
+def resamplings(labels: Labels, groups: Sequence[str]) -> Iterator[NDArray[np.int_]]:
+    """The rows of each draw of whole groups that has both labels."""
+    members, draw = _members(groups), np.random.default_rng(0)
+    for _ in range(RESAMPLES):
+        rows = np.array([row for at in draw.integers(len(members), size=len(members)) for row in members[at]])
+        if labels[rows].any() and not labels[rows].all():
+            yield rows
 
 
 def auc_interval(labels: Labels, scores: Scores, groups: Sequence[str]) -> tuple[float, float]:
-    members, draw = _members(groups), np.random.default_rng(0)
-    aucs = []
-    for _ in range(RESAMPLES):
-        rows = [row for at in draw.integers(len(members), size=len(members)) for row in members[at]]
-        if labels[rows].any() and not labels[rows].all():
-            aucs.append(_auc(labels[rows], scores[rows]))
-    low, high = np.quantile(aucs, [0.025, 0.975])
+    low, high = np.quantile([auc(labels[rows], scores[rows]) for rows in resamplings(labels, groups)], [0.025, 0.975])
     return float(low), float(high)
 
 

@@ -1,14 +1,16 @@
 """What a probe says of cases, by the server's own engine, and what a user would therefore see."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pinose.core.chunks import chunks
+from pinose.core.errors import PinoseError
 from pinose.core.result import SentenceScore, Verdict
 from pinose.models.engine.decide import severity
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Done, Failed
-from pinose.models.engine.judge import Scored
+from pinose.models.engine.judge import Scored, Skipped
 from pinose.offline.evaluation.datasets import Case, Dataset, Span
 from pinose.offline.progress import progress
 
@@ -23,6 +25,7 @@ class Outcome:
 
     sentences: Sequence[SentenceScore]
     claims: Sequence[Scored]
+    skipped: Sequence[Skipped] = ()
 
     @property
     def factuality(self) -> float:
@@ -33,35 +36,44 @@ class Outcome:
         return self.sentences[0].verdict if self.sentences else None
 
 
-def _overlaps(sentence: SentenceScore, span: Span) -> bool:
+def overlaps(sentence: SentenceScore, span: Span) -> bool:
     return sentence.start < span[1] and span[0] < sentence.end
 
 
 def _outcome(case: Case, done: Done) -> Outcome:
     span = case.span or (0, len(case.response))
-    scored = [
-        (sentence, judgement)
-        for sentence, judgement in zip(done.detection.sentences or (), done.judgements, strict=True)
-        if isinstance(judgement, Scored) and _overlaps(sentence, span)
-    ]
+    pairs = zip(done.detection.sentences or (), done.judgements, strict=True)
+    judged = [(sentence, judgement) for sentence, judgement in pairs if overlaps(sentence, span)]
+    scored = [(sentence, judgement) for sentence, judgement in judged if isinstance(judgement, Scored)]
+    skipped = [judgement for _, judgement in judged if isinstance(judgement, Skipped)]
     scored.sort(key=lambda pair: severity(pair[0]))
-    return Outcome([sentence for sentence, _ in scored], [claim for _, claim in scored])
+    return Outcome([sentence for sentence, _ in scored], [claim for _, claim in scored], skipped)
+
+
+def scoring(engine: Engine, cases: Sequence[Case], at_once: int) -> Iterator[tuple[int, Outcome | PinoseError]]:
+    """Each case's position and outcome, as they come. Each different request is run once."""
+    sharing = defaultdict(list)
+    for position, case in enumerate(cases):
+        sharing[case.question, case.response, case.body].append(position)
+    requests = {key: cases[positions[0]].request for key, positions in sharing.items()}
+    # Neighbours in this order share their documents and questions, which are then read once.
+    for keys in chunks(sorted(requests, key=lambda key: (requests[key].documents, key)), at_once):
+        ended = engine.run(requests[key].model_copy(update={"sentences": True}) for key in keys)
+        for key, result in zip(keys, ended, strict=True):
+            for position in sharing[key]:
+                yield position, result.error if isinstance(result, Failed) else _outcome(cases[position], result)
 
 
 def outcomes_of(engine: Engine, cases: Sequence[Case]) -> list[Outcome]:
-    """Run each different request once."""
-    requests = {(case.question, case.response, case.body): case.request for case in cases}
-    results: dict[tuple[str, str, str], Done] = {}
-    with progress("Scoring", len(requests), quiet=len(requests) <= REQUESTS_AT_ONCE) as bar:
-        # Neighbours in this order share their documents and questions, which are then read once.
-        for keys in chunks(sorted(requests, key=lambda key: (requests[key].documents, key)), REQUESTS_AT_ONCE):
-            ended = engine.run(requests[key].model_copy(update={"sentences": True}) for key in keys)
-            for key, result in zip(keys, ended, strict=True):
-                if isinstance(result, Failed):
-                    raise result.error
-                results[key] = result
-            bar.update(len(keys))
-    return [_outcome(case, results[case.question, case.response, case.body]) for case in cases]
+    """Raises the error of the first case that cannot be scored."""
+    outcomes = {}
+    with progress("Scoring", len(cases), quiet=len(cases) <= REQUESTS_AT_ONCE) as bar:
+        for position, outcome in scoring(engine, cases, REQUESTS_AT_ONCE):
+            if isinstance(outcome, PinoseError):
+                raise outcome
+            outcomes[position] = outcome
+            bar.update()
+    return [outcomes[position] for position in range(len(cases))]
 
 
 @dataclass(frozen=True)
@@ -87,7 +99,7 @@ def _share(truths: Iterable[bool]) -> float | None:
 
 
 def _lowest_is_wrong(case: Case, outcome: Outcome) -> bool:
-    return bool(outcome.sentences) and any(_overlaps(outcome.sentences[0], span) for span in case.false_spans)
+    return bool(outcome.sentences) and any(overlaps(outcome.sentences[0], span) for span in case.false_spans)
 
 
 def rates_of(engine: Engine, dataset: Dataset, outcomes: Sequence[Outcome]) -> Rates:

@@ -84,7 +84,7 @@ def _vote_share(record: Record) -> float:
     return vote_share
 
 
-def _spans(record: Record, response: str) -> Spans:
+def spans_in(record: Record, response: str) -> Spans:
     given = record.cells.get("spans") or ()
     try:
         spans = _SPANS.validate_json(given) if isinstance(given, str) else _SPANS.validate_python(given)
@@ -117,7 +117,7 @@ def _row(record: Record) -> Row:
     names = ("lead_in", "group", "how", "language", "written_by", "labelled_by")
     notes = {name: str(record.cells.get(name) or "") for name in names}
     return Row(
-        question, response, label, _vote_share(record), kind, context=context, spans=_spans(record, response), **notes
+        question, response, label, _vote_share(record), kind, context=context, spans=spans_in(record, response), **notes
     )
 
 

@@ -83,8 +83,9 @@ class Marks:
 
 
 def marks_of(answer: Answer, labels: Iterable[Label]) -> Marks:
+    """A caller's label never replaces one that was given in review, even if it came later."""
     marks = Marks()
-    for one in labels:
+    for one in sorted(labels, key=lambda label: label.source == "review"):
         positions = [] if one.sentence is None else answer.positions_of(one.sentence)
         if one.sentence is None and one.label:
             marks = Marks(whole=True)

@@ -11,8 +11,8 @@ from pinose.core.errors import InputError
 from pinose.offline.tables.cells import as_text, clean_text, parsed, unquoted
 from pinose.offline.tables.chats import Chat, chat_in
 
-_LABELS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "correct", "right"], True)
-_LABELS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "incorrect", "wrong"], False)
+_LABELS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "correct", "right", "up", "👍"], True)
+_LABELS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "incorrect", "wrong", "down", "👎"], False)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Record:
         """Whether the response is marked as right."""
         label = _LABELS.get(self.text("label").casefold())
         if label is None:
-            raise InputError("the label is not true/false, yes/no or 1/0")
+            raise InputError("the label is not true/false, yes/no, up/down or 1/0")
         return label
 
     def answers(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pinose.cli import ablate, build, compare, detect, doctor, evaluate, review, score, serve, train
+from pinose.cli import ablate, build, compare, detect, doctor, evaluate, review, score, serve, train, tune
 from pinose.core.errors import PinoseError
 from pinose.core.memory import explaining_out_of_memory
 
@@ -42,9 +42,10 @@ app.command()(detect.detect)
 app.command()(score.score)
 app.command()(compare.compare)
 app.command()(review.review)
+app.command()(tune.tune)
 app.command()(build.build)
 app.command()(train.train)
-app.command()(train.calibrate)
+app.command()(tune.calibrate)
 app.command("eval")(evaluate.evaluate)
 app.command()(ablate.ablate)
 app.command()(doctor.doctor)

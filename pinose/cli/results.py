@@ -13,7 +13,7 @@ def _as_json(result: Result) -> str:
     return json.dumps({**names, **dataclasses.asdict(result.quality), **rates, "ms": result.milliseconds})
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
     return "\n".join(line.rstrip() for line in lines)
@@ -23,4 +23,4 @@ def print_results(results: Sequence[Result], as_json: bool) -> None:
     if as_json:
         print("\n".join(map(_as_json, results)))
     else:
-        print("\n\n".join(f"{title}\n{_aligned(rows)}" for title, rows in tables(results).items()))
+        print("\n\n".join(f"{title}\n{aligned(rows)}" for title, rows in tables(results).items()))

@@ -72,6 +72,12 @@ def test_later_labels_replace_earlier_ones(tmp_path, given, is_right, sentences)
     assert (marks.is_right, marks.sentences) == (is_right, sentences)
 
 
+def test_a_later_thumb_does_not_undo_a_review(tmp_path):
+    labels = [label("a", False, sentence=1, source="review"), label("a", True)]
+    labels += [label("b", True, source="review"), label("b", False)]
+    assert verdicts(write_log(tmp_path, [row("a"), row("b")], labels)) == [False, True]
+
+
 def test_files_that_an_editor_saved_or_a_server_is_writing_lose_no_whole_row(tmp_path, capsys):
     path = write_log(tmp_path, [row("a"), row("b"), row("c")], [label("a", True, source="review")])
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n") + b'{"time": "20')
