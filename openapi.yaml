@@ -224,6 +224,108 @@ paths:
       - {}
       - bearer: []
       - header: []
+  /feedback:
+    post:
+      summary: Feedback
+      description: Label one of this policy's answers. The label is appended beside
+        the audit log.
+      operationId: feedback
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Feedback'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FeedbackReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '403':
+          description: Forbidden
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '401':
+          description: Unauthorized
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '404':
+          description: Not Found
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '408':
+          description: Request Timeout
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '413':
+          description: Request Entity Too Large
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '422':
+          description: Unprocessable Entity
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '429':
+          description: Too Many Requests
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
+        '503':
+          description: Service Unavailable
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+            Retry-After:
+              $ref: '#/components/headers/Retry-After'
+      security:
+      - {}
+      - bearer: []
+      - header: []
   /v1/chat/completions:
     post:
       summary: Chat Completions
@@ -354,8 +456,8 @@ paths:
   /v1/responses:
     post:
       summary: Responses
-      description: OpenAI's Responses API, with --upstream. The body is relayed as
-        it is, and the reply gains `detection`.
+      description: OpenAI's Responses API, with --upstream. All but `pinose` is relayed,
+        and the reply gains `detection`.
       operationId: responses
       requestBody:
         content:
@@ -550,8 +652,8 @@ paths:
   /beta/litellm_basic_guardrail_api:
     post:
       summary: Litellm Guardrail
-      description: Keeps a chat's messages, and then rules on its answers as --on-flag
-        and --on-error say.
+      description: Keeps a chat's messages, and then rules on its answers as the caller's
+        policy says.
       operationId: litellm_guardrail
       requestBody:
         content:
@@ -694,7 +796,7 @@ paths:
   /info:
     get:
       summary: Info
-      description: What is loaded, and the limits.
+      description: What is loaded, the caller's policy, and the limits.
       operationId: info
       responses:
         '200':
@@ -742,7 +844,8 @@ paths:
   /metrics:
     get:
       summary: Metrics
-      description: For Prometheus.
+      description: For Prometheus. With --policies it needs the key of --api-key,
+        except on loopback.
       operationId: metrics
       responses:
         '200':
@@ -763,6 +866,19 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+        '401':
+          description: Unauthorized
+          content:
+            text/plain:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+      security:
+      - {}
+      - bearer: []
+      - header: []
   /:
     get:
       summary: Page
@@ -931,13 +1047,17 @@ components:
           anyOf:
           - $ref: '#/components/schemas/StreamOptions'
           - type: 'null'
+        pinose:
+          anyOf:
+          - $ref: '#/components/schemas/Overrides'
+          - type: 'null'
       additionalProperties: true
       type: object
       required:
       - messages
       title: ChatRequest
       description: OpenAI's chat completion request. Unknown keys are ignored. With
-        --upstream, any body is relayed as it is.
+        --upstream, all but `pinose` is relayed.
     ContextDocument:
       properties:
         text:
@@ -997,24 +1117,6 @@ components:
             maxItems: 16
           - type: 'null'
           title: Stop
-        question:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Question
-        response:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Response
-        messages:
-          anyOf:
-          - items:
-              $ref: '#/components/schemas/Message'
-            type: array
-            minItems: 1
-          - type: 'null'
-          title: Messages
         context:
           anyOf:
           - type: string
@@ -1064,6 +1166,24 @@ components:
           - type: 'null'
           title: Threshold
           description: 'Flag below this. Default: the probe''s own.'
+        question:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Question
+        response:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Response
+        messages:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Message'
+            type: array
+            minItems: 1
+          - type: 'null'
+          title: Messages
         sentences:
           anyOf:
           - type: boolean
@@ -1323,6 +1443,54 @@ components:
       - error
       title: Failure
       description: Stands in a batch's results for an item that could not be scored.
+    Feedback:
+      properties:
+        request_id:
+          type: string
+          pattern: ^[A-Za-z0-9_-]{1,64}(\.[0-9]{1,9})?$
+          title: Request Id
+          description: The reply's X-Request-Id. For a batch's item, add a dot and
+            its position, from 0.
+        label:
+          type: boolean
+          title: Label
+          description: True if it was right.
+        sentence:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 0.0
+          - type: string
+            maxLength: 4000
+            minLength: 1
+          - type: 'null'
+          title: Sentence
+          description: 'Its position in sentences, from 0, or its text. Default: the
+            whole answer.'
+        choice:
+          type: integer
+          maximum: 1000000.0
+          minimum: 0.0
+          title: Choice
+          description: Which of a chat's answers is meant.
+          default: 0
+      additionalProperties: false
+      type: object
+      required:
+      - request_id
+      - label
+      title: Feedback
+      description: Says whether an answer, or one of its sentences, was right.
+    FeedbackReply:
+      properties:
+        status:
+          type: string
+          const: recorded
+          title: Status
+      type: object
+      required:
+      - status
+      title: FeedbackReply
     GuardrailReply:
       properties:
         action:
@@ -1429,13 +1597,16 @@ components:
         generate:
           type: boolean
           title: Generate
+        policy:
+          type: string
+          title: Policy
         probe:
           type: string
           title: Probe
         threshold:
           type: number
           title: Threshold
-          description: 'The one in force: --threshold, or else the probe''s own.'
+          description: 'The one in force: the policy''s, or else the probe''s own.'
         on_flag:
           type: string
           title: On Flag
@@ -1457,6 +1628,7 @@ components:
       - device
       - precision
       - generate
+      - policy
       - probe
       - threshold
       - on_flag
@@ -1642,6 +1814,62 @@ components:
       title: Message
       description: One turn, in OpenAI's, Anthropic's or Vercel's shape. Beside its
         content, other keys are ignored.
+    Overrides:
+      properties:
+        context:
+          anyOf:
+          - type: string
+          - items:
+              anyOf:
+              - type: string
+              - $ref: '#/components/schemas/ContextDocument'
+            type: array
+          - type: 'null'
+          title: Context
+          description: Documents that must support each claim. [] means that retrieval
+            found nothing.
+        grounding:
+          anyOf:
+          - type: string
+            enum:
+            - auto
+            - strict
+            - 'off'
+          - type: 'null'
+          title: Grounding
+          description: 'auto: documents in the messages judge the claims that they
+            settle. strict: every claim needs their support. off: the model''s knowledge
+            alone.'
+        trusted_roles:
+          anyOf:
+          - items:
+              type: string
+              enum:
+              - system
+              - developer
+              - user
+              - assistant
+              - tool
+              - function
+            type: array
+            maxItems: 16
+          - type: 'null'
+          title: Trusted Roles
+          description: 'The roles whose messages may be documents. system covers developer,
+            and tool covers any tool''s result. Default: all but assistant.'
+        threshold:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: Threshold
+          description: 'Flag below this. Default: the probe''s own.'
+      additionalProperties: false
+      type: object
+      title: Overrides
+      description: How this chat's answers are checked, as far as its policy allows.
+        The fields are those of /detect.
     Part:
       properties:
         type:

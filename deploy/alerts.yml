@@ -34,23 +34,24 @@ groups:
         expr: rate(pinose_unscored_total[5m]) > 0
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: Chats are getting no verdict.}
+        annotations: {summary: "Chats of {{ $labels.policy }} are getting no verdict."}
       - alert: PinoseManyFlags
         expr: >
-          sum by (instance) (rate(pinose_verdicts_total{verdict="likely_false"}[15m]))
-          / sum by (instance) (rate(pinose_verdicts_total[15m])) > 0.4
-          and sum by (instance) (increase(pinose_verdicts_total[15m])) >= 20
+          sum by (instance, policy) (rate(pinose_verdicts_total{verdict="likely_false"}[15m]))
+          / sum by (instance, policy) (rate(pinose_verdicts_total[15m])) > 0.4
+          and sum by (instance, policy) (increase(pinose_verdicts_total[15m])) >= 20
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "Over 40% of answers are flagged: the model, its documents or the traffic has changed."}
+        annotations:
+          summary: "Over 40% of the answers of {{ $labels.policy }} are flagged: its model, documents or traffic changed."
       - alert: PinoseManyBlocks
         expr: >
-          sum by (instance) (rate(pinose_actions_total{action="block"}[15m]))
-          / sum by (instance) (rate(pinose_actions_total[15m])) > 0.25
-          and sum by (instance) (increase(pinose_actions_total[15m])) >= 20
+          sum by (instance, policy) (rate(pinose_actions_total{action="block"}[15m]))
+          / sum by (instance, policy) (rate(pinose_actions_total[15m])) > 0.25
+          and sum by (instance, policy) (increase(pinose_actions_total[15m])) >= 20
         for: 10m
         labels: {severity: critical}
-        annotations: {summary: Over a quarter of the answers in chats are withheld from users.}
+        annotations: {summary: "Over a quarter of the answers of {{ $labels.policy }} are withheld from users."}
       - alert: PinoseSecondOpinionFailing
         expr: >
           sum by (instance) (rate(pinose_second_opinion_calls_total{outcome!="ok"}[5m]))

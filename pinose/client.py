@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Literal, Self, TypeVar, Unpack
 
 import httpx
 from httpx_retries import Retry
@@ -34,6 +34,10 @@ class ServiceError(PinoseError):
 
 class _Batch(BaseModel):
     results: list[Detection | Failure]
+
+
+class _Recorded(BaseModel):
+    status: Literal["recorded"]
 
 
 def _retry(retries: int) -> Retry:
@@ -72,6 +76,10 @@ def _decode(reply: httpx.Response, shape: type[_Reply]) -> _Reply:
     raise ServiceError(error.message, error.code, reply.status_code)
 
 
+def _detection(reply: httpx.Response) -> Detection:
+    return _decode(reply, Detection).model_copy(update={"request_id": reply.headers.get("x-request-id")})
+
+
 def _batch_results(reply: httpx.Response, item_count: int) -> list[Detection | Failure] | None:
     """None if the items must go in smaller parts: they are too much at once, or one of them spoils the body."""
     try:
@@ -82,6 +90,9 @@ def _batch_results(reply: httpx.Response, item_count: int) -> list[Detection | F
         return [Failure(error=ErrorDetail(code=error.code, message=str(error)))] if item_count == 1 else None
     if len(results) != item_count:
         raise ServiceError(f"{len(results)} results came for {item_count} items.", "bad_reply", reply.status_code)
+    for position, result in enumerate(results):
+        if isinstance(result, Detection) and (request_id := reply.headers.get("x-request-id")):
+            result.request_id = f"{request_id}.{position}"
     return results
 
 
@@ -109,12 +120,17 @@ class Client:
     def detect(self, question: str | None = None, response: str | None = None, **options: Unpack[Options]) -> Detection:
         """As `Detector.detect`. Raises `ServiceError`."""
         reply = self._post("/detect", {"question": question, "response": response, **options})
-        return _decode(reply, Detection)
+        return _detection(reply)
 
     def detect_batch(self, items: Iterable[Mapping[str, Any]]) -> list[Detection | Failure]:
         """As `Detector.detect_batch`. A long list is sent in parts that the server accepts."""
         parts = chunks(map(dict, items), BATCH_ITEMS)
         return [result for part in parts for result in self._detect_part(part)]
+
+    def feedback(self, request_id: str, label: bool, *, sentence: int | str | None = None, choice: int = 0) -> None:
+        """Says whether an answer was right; or one `sentence` of it, given by its position or its text."""
+        body = {"request_id": request_id, "label": label, "sentence": sentence, "choice": choice}
+        _decode(self._post("/feedback", body), _Recorded)
 
     def _detect_part(self, items: list[dict[str, Any]]) -> list[Detection | Failure]:
         reply = self._post("/detect/batch", {"items": items})
@@ -153,12 +169,19 @@ class AsyncClient:
     ) -> Detection:
         """As `Client.detect`."""
         reply = await self._post("/detect", {"question": question, "response": response, **options})
-        return _decode(reply, Detection)
+        return _detection(reply)
 
     async def detect_batch(self, items: Iterable[Mapping[str, Any]]) -> list[Detection | Failure]:
         """As `Client.detect_batch`."""
         parts = chunks(map(dict, items), BATCH_ITEMS)
         return [result for part in parts for result in await self._detect_part(part)]
+
+    async def feedback(
+        self, request_id: str, label: bool, *, sentence: int | str | None = None, choice: int = 0
+    ) -> None:
+        """As `Client.feedback`."""
+        body = {"request_id": request_id, "label": label, "sentence": sentence, "choice": choice}
+        _decode(await self._post("/feedback", body), _Recorded)
 
     async def _detect_part(self, items: list[dict[str, Any]]) -> list[Detection | Failure]:
         reply = await self._post("/detect/batch", {"items": items})

@@ -13,6 +13,7 @@ from pinose.service.description import complete_description
 from pinose.service.errors import MethodNotAllowed, NotFound
 from pinose.service.guard.guard import Guard
 from pinose.service.http.middleware import RequestMiddleware
+from pinose.service.http.request_ids import RequestIds
 from pinose.service.routes.common import errors
 from pinose.service.routes.health import VERSION
 from pinose.service.scheduler import Scheduler
@@ -45,11 +46,12 @@ def create_app(scheduler: Scheduler) -> FastAPI:
     )
     app.state.guard = guard
     app.state.tracing = tracing
+    app.state.request_ids = RequestIds(settings.policies_by_name)
     for router in routes.routers_for(settings):
         app.include_router(router, responses=errors(403))
     app.add_exception_handler(404, _no_such_route)
     app.add_exception_handler(405, _no_such_route)
-    app.add_middleware(RequestMiddleware, scheduler=scheduler, tracing=tracing)
+    app.add_middleware(RequestMiddleware, scheduler=scheduler, tracing=tracing, ids=app.state.request_ids)
     if settings.cors_origin:  # Added last, so it runs first: a browser asks for leave without the key.
         app.add_middleware(
             CORSMiddleware,

@@ -1,5 +1,6 @@
 """What Prometheus scrapes. docs/operations.md says what each series means."""
 
+from itertools import product
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
@@ -9,6 +10,7 @@ from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import StepCounts
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+_TENTHS = tuple(tenths / 10 for tenths in range(1, 11))
 
 
 class Metrics:
@@ -47,18 +49,15 @@ class Metrics:
         self.ready = gauge("ready", "1 while the server takes work.")
         self.model = Info("pinose_model", "What is loaded.", registry=registry)
 
-        self.factuality = histogram("factuality", "Scores given.", tuple(tenths / 10 for tenths in range(1, 11)))
-        self.verdicts = counter("verdicts", "Responses scored.", "verdict", "basis")
-        for verdict in get_args(Verdict):
-            self.verdicts.labels(verdict, "knowledge")
-        self.flagged = counter("flagged", "Responses below their threshold.")
-        self.skipped = counter("skipped", "Responses with nothing to check.", "reason")
+        self.factuality = histogram("factuality", "Scores given.", _TENTHS, "policy")
+        self.verdicts = counter("verdicts", "Responses scored.", "policy", "verdict", "basis")
+        self.flagged = counter("flagged", "Responses below their threshold.", "policy")
+        self.skipped = counter("skipped", "Responses with nothing to check.", "policy", "reason")
+        self.feedback = counter("feedback", "Labels sent by callers.", "policy", "label")
 
-        self.unscored = counter("unscored", "Chat answers that got no verdict.")
-        self.actions = counter_by(
-            "actions", "What was done with chat answers.", "action", ("allow", "report", "annotate", "repair", "block")
-        )
-        self.repair_attempts = counter("repair_attempts", "New answers asked for in place of flagged ones.")
+        self.unscored = counter("unscored", "Chat answers that got no verdict.", "policy")
+        self.actions = counter("actions", "What was done with chat answers.", "policy", "action")
+        self.repair_attempts = counter("repair_attempts", "New answers asked for in place of flagged ones.", "policy")
         self.second_opinion_calls = counter_by(
             "second_opinion_calls", "Extra answers asked of the upstream.", "outcome", ("ok", "failed", "late")
         )
@@ -66,8 +65,20 @@ class Metrics:
             "second_opinion_tokens", "Their tokens, as the upstream counts them.", "kind", ("prompt", "completion")
         )
         self.audit_rows = counter_by("audit_rows", "Rows for the audit log.", "outcome", ("written", "lost"))
+        self.feedback_rows = counter_by("feedback_rows", "Rows for the feedback file.", "outcome", ("written", "lost"))
         self.litellm_misses = counter("litellm_question_misses", "Answers from LiteLLM whose question was not known.")
         self.litellm_unfinished = counter("litellm_unfinished_answers", "Streams' texts that LiteLLM sent half done.")
+
+    def add_policy(self, policy: str) -> None:
+        """Starts its series at 0, as `counter_by` does."""
+        for family in (self.factuality, self.flagged, self.unscored, self.repair_attempts):
+            family.labels(policy)
+        for verdict, basis in product(get_args(Verdict), ("knowledge", "context")):
+            self.verdicts.labels(policy, verdict, basis)
+        for action in ("allow", "report", "annotate", "repair", "block"):
+            self.actions.labels(policy, action)
+        for label in ("right", "wrong"):
+            self.feedback.labels(policy, label)
 
     def record_model(self, engine: Engine) -> None:
         model = engine.model
@@ -93,11 +104,11 @@ class Metrics:
             if stage != "generate" or detection.generated:
                 self.stage.labels(stage).observe(milliseconds / 1000)
 
-    def record_verdict(self, detection: Detection) -> None:
+    def record_verdict(self, policy: str, detection: Detection) -> None:
         """Counts a detection in its final form, which is after any second opinion."""
         if detection.factuality is None:
-            self.skipped.labels(detection.skip_reason).inc()
+            self.skipped.labels(policy, detection.skip_reason).inc()
             return
-        self.factuality.observe(detection.factuality)
-        self.verdicts.labels(detection.verdict, detection.basis).inc()
-        self.flagged.inc(bool(detection.flagged))
+        self.factuality.labels(policy).observe(detection.factuality)
+        self.verdicts.labels(policy, detection.verdict, detection.basis).inc()
+        self.flagged.labels(policy).inc(bool(detection.flagged))

@@ -14,12 +14,13 @@ from pinose.core.result import Detection
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Done, Event, Failed, SentenceDone, Text
 from pinose.models.engine.limits import Limits
-from pinose.models.engine.loading import load_engine, load_other_probe
 from pinose.models.engine.setting import response_of
 from pinose.models.probe.probe import Probe
 from pinose.service.errors import ClientLeft, DeadlineExceeded, NotReady, Overloaded
 from pinose.service.metrics import Metrics
 from pinose.service.model_thread import ModelThread
+from pinose.service.policy import Policy
+from pinose.service.policy_probes import load_for_policies
 from pinose.service.settings import Settings
 from pinose.service.timeline import Period, Timeline, request_timeline
 
@@ -53,10 +54,7 @@ class Ticket:
 class Scheduler:
     """Admits items, hands them to the model thread, and settles each exactly once. Use it on the event loop only."""
 
-    def __init__(
-        self, settings: Settings, load: Callable[[], Engine] | None = None, probes: Sequence[str] = ()
-    ) -> None:
-        """`probes` are the names or files of other probes of the same model, which a request may then ask for."""
+    def __init__(self, settings: Settings, load: Callable[[], Engine] | None = None) -> None:
         self.settings = settings
         self.metrics = Metrics()
         self.state: State = "loading"
@@ -70,7 +68,7 @@ class Scheduler:
         self._probes: dict[str, Probe] = {}
         self._tickets: set[Ticket] = set()
         self.thread = ModelThread(
-            partial(self._load, load, probes),
+            partial(self._load, load),
             self.metrics,
             on_loaded=partial(self._call_on_loop, self._on_loaded),
             on_events=partial(self._call_on_loop, self._on_events),
@@ -100,51 +98,50 @@ class Scheduler:
             raise NotReady(f"The server is not taking work: its state is '{self.state}'.")
         return self.engine
 
-    def probe(self, name: str | None) -> Probe:
-        """One of `probes`, or for None the server's own. The model must have loaded."""
-        assert self.engine is not None
-        return self.engine.probe if name is None else self._probes[name]
+    def probe_of(self, policy: Policy) -> Probe:
+        """Raises `NotReady` until the model has loaded."""
+        if self.engine is None:
+            self.ready_engine()
+        return self._probes[policy.name]
 
     def check_room(self, items: int) -> None:
         if len(self._tickets) + items > self.settings.max_queue:
             self.metrics.dropped.labels(Overloaded.code).inc(items)
             raise Overloaded(f"The queue is full at {self.settings.max_queue} items (--max-queue).")
 
-    def submit(
-        self, requests: Sequence[DetectRequest], growing: bool = False, probe: str | None = None
-    ) -> list[Ticket]:
+    def submit(self, requests: Sequence[DetectRequest], policy: Policy, growing: bool = False) -> list[Ticket]:
         """Admits all of these or none, and starts their deadline. Call `abandon` on each ticket afterwards."""
         # A relayed chat that began before a drain still gets its verdict.
         if not (self.state == "draining" and self.engine and self.settings.upstream):
             self.ready_engine()
         self.check_room(len(requests))
-        tickets = self._admit(requests, growing, probe)
+        tickets = self._admit(requests, policy, growing)
         for ticket, request in zip(tickets, requests, strict=True):
             self._start_deadline(ticket, request)
         return tickets
 
-    async def detect(self, request: DetectRequest, probe: str | None = None) -> Detection:
-        (ticket,) = self.submit([request], probe=probe)
+    async def detect(self, request: DetectRequest, policy: Policy) -> Detection:
+        (ticket,) = self.submit([request], policy)
         try:
             return (await ticket.done()).detection
         finally:
             self.abandon(ticket)
 
-    def follow(self, request: DetectRequest, probe: str | None = None) -> Ticket | None:
+    def follow(self, request: DetectRequest, policy: Policy) -> Ticket | None:
         """Admits an answer that is still being written elsewhere, to `extend` and then `finish`.
 
         Such a ticket is idle for most of its life, so there is none once the queue is half full.
         """
         if self.state != "ready" or len(self._tickets) >= self.settings.max_queue // 2:
             return None
-        return self._admit([request], growing=True, probe=probe)[0]
+        return self._admit([request], policy, growing=True)[0]
 
     def extend(self, ticket: Ticket, text: str) -> None:
         self.thread.extend(ticket, text)
 
     def finish(self, ticket: Ticket, request: DetectRequest) -> None:
         """Gives a followed answer's final form, and starts its deadline."""
-        self.thread.finish(ticket, self._with_threshold(request))
+        self.thread.finish(ticket, request)
         self._start_deadline(ticket, request)
 
     def abandon(self, ticket: Ticket, reason: PinoseError | None = None) -> None:
@@ -153,18 +150,11 @@ class Scheduler:
             self.thread.cancel(ticket)
             self._settle(ticket, reason or ClientLeft("The client left."))
 
-    def _admit(self, requests: Sequence[DetectRequest], growing: bool, probe: str | None) -> list[Ticket]:
+    def _admit(self, requests: Sequence[DetectRequest], policy: Policy, growing: bool) -> list[Ticket]:
         tickets = [Ticket(self._loop.create_future()) for _ in requests]
         self._tickets.update(tickets)
-        self.thread.add(
-            dict(zip(tickets, map(self._with_threshold, requests), strict=True)), growing, self.probe(probe)
-        )
+        self.thread.add(dict(zip(tickets, requests, strict=True)), growing, self.probe_of(policy))
         return tickets
-
-    def _with_threshold(self, request: DetectRequest) -> DetectRequest:
-        if request.threshold is None and self.settings.threshold is not None:
-            return request.model_copy(update={"threshold": self.settings.threshold})
-        return request
 
     def _start_deadline(self, ticket: Ticket, request: DetectRequest) -> None:
         seconds = self.settings.seconds_to_score(len(response_of(request)))
@@ -186,15 +176,10 @@ class Scheduler:
         if not ticket.outcome.done():  # A waiter that is cancelled cancels the future too.
             ticket.outcome.set_result(outcome)
 
-    def _load(self, load: Callable[[], Engine] | None, probes: Sequence[str]) -> Engine:
+    def _load(self, load: Callable[[], Engine] | None) -> Engine:
         """Runs on the model thread."""
         settings = self.settings
-        if load:
-            engine = load()
-        else:
-            generate = not settings.no_generate
-            engine = load_engine(settings.probe, settings.model, settings.device, settings.precision, generate, probes)
-        self._probes = {name: load_other_probe(engine, name) for name in probes}
+        engine, self._probes = load_for_policies(settings, load)
         limits = Limits(
             max_input_tokens=settings.max_input_tokens,
             max_generated_tokens=settings.max_generated_tokens,

@@ -19,20 +19,14 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pinose.core.errors import InputError
 from pinose.core.request import DEFAULT_PROBE
+from pinose.service.policy import DEFAULT_POLICY, Policy, Rules, split_list
+from pinose.service.policy_file import mistake, read_policies
 
 DEFAULT_PORT = 8000
-DEFAULT_POLICY = "default"
-BLOCK_MESSAGE = "This answer was withheld because it did not pass a check of its facts."
 CHARACTERS_PER_TIMEOUT = 4000
 """How much of an answer the default --request-timeout is meant for."""
 
-
-def _split(given: str | list[str]) -> list[str]:
-    joined = given if isinstance(given, str) else ",".join(given)
-    return [item.rstrip("/") for item in joined.replace(",", " ").split()]
-
-
-Repeatable = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Repeatable = Annotated[list[str], NoDecode, BeforeValidator(split_list)]
 """A flag that may be given several times, and whose variable holds a list with commas."""
 
 
@@ -78,7 +72,7 @@ class Limits(BaseModel):
         return self.request_timeout * max(1, characters / CHARACTERS_PER_TIMEOUT)
 
 
-class Settings(Limits, BaseSettings):
+class Settings(Limits, Rules, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PINOSE_", env_ignore_empty=True)
 
     probe: str | None = Field(default=None, description=f"A shipped probe's name, or a file. Default: {DEFAULT_PROBE}.")
@@ -88,6 +82,9 @@ class Settings(Limits, BaseSettings):
     device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
     precision: str = Field(default="auto", description="auto, int8, float32, float16 or bfloat16.")
     api_key: SecretStr | None = Field(default=None, description="Require this key, as a Bearer token or x-api-key.")
+    policies: Path | None = Field(
+        default=None, description="A TOML file with a table for each application: its key, and its own rules."
+    )
     no_api_key: bool = Field(default=False, description="Listen beyond loopback with no key, so open to anyone.")
     allowed_host: Repeatable = Field(
         default=[], description="Another Host that a server with no key answers to. Repeat it, or use commas."
@@ -98,27 +95,8 @@ class Settings(Limits, BaseSettings):
     relay_route: Repeatable = Field(
         default=[], description="Also relay this /v1 route, and those below it, unread. Repeat it, or use commas."
     )
-    threshold: float | None = Field(
-        default=None, ge=0, le=1, description="Flag below this, on every route. Default: the probe's own."
-    )
-    on_flag: Literal["report", "annotate", "block", "repair"] = Field(
-        default="report", description="What to do with a chat's flagged answer: report, annotate, block or repair."
-    )
-    repair_attempts: int = Field(
-        default=1, ge=1, le=8, description="With --on-flag repair, how often to ask again before blocking."
-    )
-    on_error: Literal["allow", "block"] = Field(
-        default="allow",
-        description="What to do with a chat's answer that cannot be scored: allow or block. "
-        "Default: block with --on-flag block or repair, and else allow.",
-    )
-    block_message: str = Field(default=BLOCK_MESSAGE, description="What stands in place of a blocked answer.")
-    stream_verdicts: bool = Field(default=False, description="Send each sentence's verdict during a stream.")
-    second_opinion: int = Field(
-        default=0, ge=0, le=32, description="Check uncertain claims against this many more answers from the upstream."
-    )
     audit_log: Path | None = Field(
-        default=None, description="Append flagged and unscored chats to this file. It holds users' text."
+        default=None, description="Append flagged, unscored and sampled answers to this file. It holds users' text."
     )
     log_level: Literal["debug", "info", "warning", "error", "critical"] = Field(
         default="info", description="debug, info, warning, error or critical."
@@ -126,6 +104,8 @@ class Settings(Limits, BaseSettings):
     cors_origin: Repeatable = Field(
         default=[], description="A site whose pages may call the server. Repeat it, or separate sites with commas."
     )
+
+    _from_file: dict[str, Policy] = {}
 
     @field_validator("port", mode="before")
     @classmethod
@@ -150,13 +130,6 @@ class Settings(Limits, BaseSettings):
             raise ValueError("must be a URL such as http://127.0.0.1:8080/v1")
         return url
 
-    @field_validator("second_opinion")
-    @classmethod
-    def _has_someone_to_ask(cls, samples: int, earlier: ValidationInfo) -> int:
-        if samples and not earlier.data.get("upstream"):
-            raise ValueError("needs --upstream, from which the other answers are drawn")
-        return samples
-
     @field_validator("log_level", mode="before")
     @classmethod
     def _in_lower_case(cls, level: object) -> str:
@@ -177,24 +150,34 @@ class Settings(Limits, BaseSettings):
         return routes
 
     @model_validator(mode="after")
-    def _fail_closed_when_blocking(self) -> Self:
-        if self.on_flag not in ("report", "annotate") and "on_error" not in self.model_fields_set:
-            self.on_error = "block"
+    def _read_policies(self) -> Self:
+        no_upstream = "needs --upstream, from which the other answers are drawn."
+        if self.second_opinion and not self.upstream:
+            raise InputError(f"--second-opinion {no_upstream}")
+        if self.policies:
+            self._from_file = read_policies(self.policies, self, self.api_key)
+        for policy in self._from_file.values():
+            if policy.second_opinion and not self.upstream:
+                raise mistake(self.policies, policy.name, "second_opinion", no_upstream)
         return self
+
+    @property
+    def policies_by_name(self) -> dict[str, Policy]:
+        """Those of the file; or else the one that the flags make, which callers may loosen unless it withholds."""
+        if self.policies:
+            return self._from_file
+        rules = {name: getattr(self, name) for name in Rules.model_fields}
+        policy = Policy.model_construct(**rules, key=self.api_key, allow_overrides=not self.may_withhold)
+        return {DEFAULT_POLICY: policy}
 
     @property
     def keys(self) -> dict[str, SecretStr]:
         """Each policy's key, by the policy's name. With none, callers need no key."""
-        return {DEFAULT_POLICY: self.api_key} if self.api_key else {}
+        return {name: policy.key for name, policy in self.policies_by_name.items() if policy.key}
 
     @property
     def limits(self) -> Limits:
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
-
-    @property
-    def may_block(self) -> bool:
-        """Whether some answers are blocked, so that no text may go out before it is scored."""
-        return self.on_flag in ("block", "repair") or self.on_error == "block"
 
 
 def read_settings(**flags: object) -> Settings:

@@ -72,6 +72,16 @@ def describe(span: Span, fields: Mapping[str, Any], has_failed: bool = False) ->
         span.set_status(StatusCode.ERROR)
 
 
+def note_metadata(metadata: Mapping[str, str] | None) -> None:
+    """Puts a request's metadata on its span. It stays out of the log, since a caller may write anything there."""
+    describe(trace.get_current_span(), {"metadata": metadata})
+
+
+def note_item(fields: Mapping[str, Any]) -> None:
+    """Puts one of a batch's results on its span."""
+    trace.get_current_span().add_event("gen_ai.evaluation.result", _attributes(fields))
+
+
 def _attributes(fields: Mapping[str, Any]) -> dict[str, Any]:
     attributes = {"gen_ai.evaluation.name": "factuality"} if fields.get("verdict") else {}
     for name, value in fields.items():

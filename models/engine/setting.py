@@ -79,7 +79,7 @@ def read_setting(request: DetectRequest, probe: Probe) -> Setting:
     if strict and not probe.reads_documents:
         raise InputError(f"Documents cannot be checked. {no_head}")
     documents, warnings = documents_in(request), []
-    if strict and not documents and request.context is None:
+    if strict and not documents and request.context is None and request.needs_documents:
         raise InputError("grounding is 'strict', but no documents were found. Send them as context.")
     if documents and not probe.reads_documents:
         documents, warnings = [], [f"The answer was not checked against the request's documents. {no_head}"]

@@ -7,12 +7,14 @@ import signal
 import sys
 from typing import Annotated, Any
 
+from pydantic_settings import NoDecode
 from typer import Option
 
 from pinose.core.errors import PinoseError
 from pinose.service.http.access import check_exposure
 from pinose.service.http.listener import allow_many_connections, listen, resolve
 from pinose.service.logs import configure_logging
+from pinose.service.policy import Rules
 from pinose.service.settings import Limits, Settings, flag_of, read_settings
 
 log = logging.getLogger(__name__)
@@ -45,8 +47,8 @@ def serve(**flags: Any) -> None:
 def _flag(name: str) -> inspect.Parameter:
     """The parameter that typer turns into this setting's flag. `Settings` checks the value."""
     field = Settings.model_fields[name]
-    kind: Any = str
-    for candidate in (int, float, bool, list[str]):
+    kind: Any = list[str] if NoDecode in field.metadata else str
+    for candidate in (int, float, bool):
         if field.annotation in (candidate, candidate | None):
             kind = candidate
     has_default = field.default not in (None, []) and kind is not bool and "Default:" not in str(field.description)
@@ -56,6 +58,7 @@ def _flag(name: str) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-_FLAGS = [_flag(name) for name in sorted(Settings.model_fields, key=lambda name: name in Limits.model_fields)]
+_LAST = [*Rules.model_fields, *Limits.model_fields]
+_FLAGS = [_flag(name) for name in [*(name for name in Settings.model_fields if name not in _LAST), *_LAST]]
 serve.__signature__ = inspect.Signature(_FLAGS)  # type: ignore[attr-defined]
 serve.__annotations__ = {flag.name: flag.annotation for flag in _FLAGS}

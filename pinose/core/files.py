@@ -94,7 +94,7 @@ def append_line(path: Path, line: bytes) -> None:
     if path.is_file():
         make_private(path)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, PRIVATE), "ab", buffering=0) as file:
-        written = file.write(line)
+        written = file.write(line) if line else 0
         if written < len(line):  # The disk has filled. Half a line would spoil the next one too.
             file.truncate(file.tell() - written)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -1,7 +1,7 @@
 """What may be asked of a detector, checked the same way in Python and over HTTP. Imports no torch."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -15,8 +15,12 @@ DEFAULT_PROBE = "smollm3-3b"
 
 Grounding = Literal["auto", "strict", "off"]
 Stop = Annotated[str, Field(min_length=1, max_length=256)]
+METADATA_KEYS, METADATA_KEY_LENGTH, METADATA_VALUE_LENGTH = 16, 64, 512
 Metadata = Annotated[
-    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)
+    dict[
+        Annotated[str, Field(max_length=METADATA_KEY_LENGTH)], Annotated[str, Field(max_length=METADATA_VALUE_LENGTH)]
+    ],
+    Field(max_length=METADATA_KEYS),
 ]
 """Bounded as OpenAI bounds a chat's own."""
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -30,17 +34,9 @@ class SamplingFields(Strict):
     stop: Stop | Annotated[list[Stop], Field(max_length=16)] | None = None
 
 
-class DetectRequest(SamplingFields):
-    """A `response` to score, with or without its `question`; a `question` to answer first; or `messages`."""
+class CheckFields(Strict):
+    """What an answer is checked against, and how strictly."""
 
-    model_config = ConfigDict(
-        extra="forbid",  # A misspelt `response` must not turn into a generation.
-        json_schema_extra={"examples": [{"question": "Who wrote Moby-Dick?", "response": "Jane Austen."}]},
-    )
-
-    question: str | None = None
-    response: str | None = None
-    messages: list[Message] | None = Field(default=None, min_length=1)
     context: str | list[ContextItem] | None = Field(
         default=None, description="Documents that must support each claim. [] means that retrieval found nothing."
     )
@@ -56,17 +52,6 @@ class DetectRequest(SamplingFields):
         "result. Default: all but assistant.",
     )
     threshold: float | None = Field(default=None, ge=0, le=1, description="Flag below this. Default: the probe's own.")
-    sentences: bool | None = Field(default=None, description="Add a score for each sentence.")
-    metadata: Metadata | None = Field(default=None, description="Short strings for the audit row and the trace.")
-
-    @model_validator(mode="after")
-    def _has_one_subject(self) -> Self:
-        if self.messages is not None:
-            if self.question is not None or self.response is not None:
-                raise ValueError("send either messages, or question and response, not both")
-        elif self.response is None and not (self.question or "").strip():
-            raise ValueError("send a response to score, a question to answer, or messages")
-        return self
 
     @model_validator(mode="after")
     def _has_usable_context(self) -> Self:
@@ -90,6 +75,33 @@ class DetectRequest(SamplingFields):
     @property
     def _context_items(self) -> list[ContextItem]:
         return [self.context] if isinstance(self.context, str) else self.context or []
+
+
+class DetectRequest(CheckFields, SamplingFields):
+    """A `response` to score, with or without its `question`; a `question` to answer first; or `messages`."""
+
+    model_config = ConfigDict(
+        extra="forbid",  # A misspelt `response` must not turn into a generation.
+        json_schema_extra={"examples": [{"question": "Who wrote Moby-Dick?", "response": "Jane Austen."}]},
+    )
+
+    needs_documents: ClassVar[bool] = True
+    """Whether `strict` with no documents is refused. Otherwise it means that retrieval found nothing."""
+
+    question: str | None = None
+    response: str | None = None
+    messages: list[Message] | None = Field(default=None, min_length=1)
+    sentences: bool | None = Field(default=None, description="Add a score for each sentence.")
+    metadata: Metadata | None = Field(default=None, description="Short strings for the audit row and the trace.")
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if self.messages is not None:
+            if self.question is not None or self.response is not None:
+                raise ValueError("send either messages, or question and response, not both")
+        elif self.response is None and not (self.question or "").strip():
+            raise ValueError("send a response to score, a question to answer, or messages")
+        return self
 
     @property
     def generates(self) -> bool:

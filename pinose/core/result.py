@@ -3,6 +3,7 @@
 from typing import Literal
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 Status = Literal["scored", "skipped"]
 Verdict = Literal["likely_true", "uncertain", "likely_false"]
@@ -82,6 +83,8 @@ class Detection(BaseModel):
     model: str
     probe: str
     timing_ms: Timing
+    request_id: SkipJsonSchema[str | None] = Field(default=None, exclude=True)
+    """For feedback. The clients take it from the reply's header."""
 
     def __repr__(self) -> str:
         """The verdict and the flagged sentences, so that a failed `assert` explains itself."""

@@ -19,10 +19,10 @@ from pinose.models.engine.events import Done, SentenceDone
 from pinose.service.guard.chat import Chat
 from pinose.service.guard.events import Draft, Json
 from pinose.service.guard.guard import Guard
-from pinose.service.guard.policy import Policy
 from pinose.service.guard.ruling import verdict_headers
 from pinose.service.guard.scoring import OnSentence
 from pinose.service.http.admission import as_object
+from pinose.service.policy import Policy
 from pinose.service.protocols import completions
 from pinose.service.protocols.completions_stream import CompletionsStream
 from pinose.service.protocols.stream import GuardedStream
@@ -32,12 +32,12 @@ from pinose.service.scheduler import Progress, Scheduler
 class _Generation:
     """An answer that the model writes. The model scores it too, so this is also the answer's `Scoring`."""
 
-    def __init__(self, scheduler: Scheduler, request: DetectRequest, streams: bool) -> None:
+    def __init__(self, scheduler: Scheduler, request: DetectRequest, policy: Policy, streams: bool) -> None:
         model = scheduler.ready_engine().model.name
         self._envelope = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
         self._scheduler = scheduler
         self._progress: asyncio.Queue[Progress | None] = asyncio.Queue()
-        (self._ticket,) = scheduler.submit([request], growing=streams)
+        (self._ticket,) = scheduler.submit([request], policy, growing=streams)
         self._ticket.on_progress = self._progress.put_nowait
         self._ticket.outcome.add_done_callback(lambda _: self._progress.put_nowait(None))
 
@@ -94,9 +94,9 @@ def _usage(done: Done) -> dict[str, int]:
     }
 
 
-async def _ask_again(scheduler: Scheduler, request: DetectRequest, messages: list[Json]) -> Draft:
+async def _ask_again(scheduler: Scheduler, request: DetectRequest, policy: Policy, messages: list[Json]) -> Draft:
     longer = [*(request.messages or ()), *map(Message.model_validate, messages)]
-    (ticket,) = scheduler.submit([request.model_copy(update={"messages": longer})])
+    (ticket,) = scheduler.submit([request.model_copy(update={"messages": longer})], policy)
     try:
         done = await ticket.done()
     finally:
@@ -108,9 +108,10 @@ async def answer_chat(
     guard: Guard, policy: Policy, request: DetectRequest, body: Json, cleanup: AsyncExitStack
 ) -> Response:
     """Has the local model answer the `request` that was made from this `body`. Close `cleanup` once it is sent."""
+    request = policy.applied_to(request)
     streams = bool(body.get("stream"))
-    generation = _Generation(guard.scheduler, request.model_copy(update={"threshold": policy.threshold}), streams)
-    prompt = replace(completions.read_prompt(body), ask_again=partial(_ask_again, guard.scheduler, request))
+    generation = _Generation(guard.scheduler, request, policy, streams)
+    prompt = replace(completions.read_prompt(body), ask_again=partial(_ask_again, guard.scheduler, request, policy))
     chat = cleanup.enter_context(Chat(guard, policy, prompt, generation))
     if streams:
         events = await generation.stream(bool(as_object(body.get("stream_options")).get("include_usage")))

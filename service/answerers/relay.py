@@ -14,14 +14,15 @@ from pinose.service.errors import UncheckedRoute, UpstreamFailed
 from pinose.service.guard.chat import Chat
 from pinose.service.guard.events import AnswerEvent, Draft, Json, Note, Prompt
 from pinose.service.guard.guard import Guard
-from pinose.service.guard.policy import Policy
 from pinose.service.guard.ruling import Ruling, verdict_headers
 from pinose.service.http.admission import as_object, read_json
 from pinose.service.logs import note
+from pinose.service.policy import Policy
 from pinose.service.protocols import completions, responses
 from pinose.service.protocols.completions_stream import CompletionsStream
 from pinose.service.protocols.events import is_event_stream, json_object
 from pinose.service.protocols.openai import tokens_used, without_generated_text
+from pinose.service.protocols.overrides import FIELD, may_have_overrides, overrides_in
 from pinose.service.protocols.responses_stream import ResponsesStream
 from pinose.service.protocols.stream import GuardedStream, StreamProtocol
 
@@ -67,11 +68,17 @@ class Relay:
     query: str
 
     async def answer(self, guard: Guard, policy: Policy, body: bytes, cleanup: AsyncExitStack) -> Response:
-        """The body goes on unchanged, even one that cannot be read here. Close `cleanup` once the reply is sent."""
+        """But for its overrides, the body goes on as it is, even if unreadable. Close `cleanup` once it is answered."""
         try:
             request, fault = as_object(read_json(body, guard.settings)), None
         except InputError as error:
+            if may_have_overrides(body):
+                raise
             request, fault = {}, error
+        if FIELD in request:
+            policy = guard.overridden(policy, overrides_in(request, guard.settings))
+            del request[FIELD]
+            body = json.dumps(request).encode()
         if self.protocol is RESPONSES:
             _refuse_background(request, policy)
             if mended := responses.without_stand_ins(request, policy.block_message):

@@ -1,32 +1,26 @@
-"""The audit log: a line of JSON for each flagged or unscored answer. It is the one place that keeps users' text."""
+"""The audit log and the feedback beside it. They are the one place that keeps users' text."""
 
 import asyncio
-import errno
 import json
-import logging
-import os
+import random
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel
 
 from pinose.core.errors import InputError
-from pinose.core.files import PRIVATE, make_private
+from pinose.core.feedback import Feedback, FeedbackRow, feedback_path
+from pinose.core.files import append_line
 from pinose.core.result import Detection
-from pinose.service.guard.events import Json
+from pinose.service.errors import NotFound, NotReady
+from pinose.service.guard.events import Json, Prompt
+from pinose.service.guard.line_file import LineFile
 from pinose.service.guard.ruling import Action, Unscored
-from pinose.service.logs import request_fields, timestamp
+from pinose.service.logs import timestamp
 from pinose.service.metrics import Metrics
-
-log = logging.getLogger(__name__)
-
-MAX_WAITING_BYTES = 128_000_000
-WAIT_SECONDS = 1.0
-"""A chat waits this long for its rows to be written, and then goes on without them."""
-_BYTES_PER_ROW = 2000
-"""Counted for each row beyond its text, so that their number is bounded too."""
+from pinose.service.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -37,78 +31,61 @@ class Entry:
     tool_messages: list[Json]
     detection: Detection | Unscored
     action: Action
+    choice: int = 0
     attempt: int = 0
     """Which attempt at a repair it is, or 0 for the first answer."""
 
-    @property
-    def is_kept(self) -> bool:
-        return self.attempt > 0 or isinstance(self.detection, Unscored) or bool(self.detection.flagged)
+    def sample_rate(self, policy: Policy) -> float:
+        is_always_kept = self.attempt or isinstance(self.detection, Unscored) or self.detection.flagged
+        return 1 if is_always_kept else policy.audit_sample
 
 
 class AuditLog:
-    """Writes on a thread of its own, so a slow or full disk costs rows and never chats."""
-
     def __init__(self, path: Path, metrics: Metrics) -> None:
         """Creates the file, so that a path that cannot be written stops the server at its start."""
         try:
-            os.close(_open(path))
+            append_line(path, b"")
         except OSError as error:
             raise InputError(f"Cannot write the audit log {path}: {error.strerror} (--audit-log).") from None
-        self._path = path
-        self._rows = metrics.audit_rows
-        self._writer = ThreadPoolExecutor(1, thread_name_prefix="pinose-audit")
-        self._waiting_bytes: dict[asyncio.Future[None], int] = {}
+        self._answers = LineFile(path, metrics.audit_rows)
+        self._feedback = LineFile(feedback_path(path), metrics.feedback_rows)
+        self._takes_feedback = path.is_file()
 
-    async def record(self, messages: list[Any], entries: Sequence[Entry]) -> None:
-        """Writes a row for each of one chat's answers. They share its messages, which are therefore counted once."""
-        heading = {"time": timestamp(time.time()), "request_id": request_fields.get()["request_id"]}
-        if sum(self._waiting_bytes.values()) > MAX_WAITING_BYTES:
-            self._lose(heading, len(entries), "The disk is too slow")
+    async def record(self, request_id: str, policy: Policy, prompt: Prompt, entries: Sequence[Entry]) -> None:
+        """Keeps the answers that are flagged, unscored or repairs, and a sample of the others."""
+        if not (kept := [entry for entry in entries if random.random() < entry.sample_rate(policy)]):
             return
-        own = [(entry.response, entry.tool_messages) for entry in entries]
-        writing = asyncio.get_running_loop().run_in_executor(self._writer, self._write, heading, messages, entries)
-        self._waiting_bytes[writing] = len(json.dumps([messages, own])) + _BYTES_PER_ROW * len(entries)
-        writing.add_done_callback(self._waiting_bytes.pop)
-        await asyncio.wait([writing], timeout=WAIT_SECONDS)
-
-    async def close(self) -> None:
-        if self._waiting_bytes:
-            await asyncio.wait(self._waiting_bytes, timeout=WAIT_SECONDS)
-        self._writer.shutdown(wait=False)
-
-    def _write(self, heading: dict[str, object], messages: list[Any], entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            row = heading | {
-                "messages": [*messages, *entry.tool_messages],
-                "response": entry.response,
-                "detection": entry.detection.model_dump(),
-                "action": entry.action,
+        rows = [
+            {
+                "time": timestamp(time.time()),
+                "request_id": request_id,
+                "policy": policy.name,
+                "choice": entry.choice,
                 "attempt": entry.attempt,
+                "sample_rate": entry.sample_rate(policy),
+                "metadata": prompt.metadata,
+                "question": prompt.question,
+                "messages": [*prompt.messages, *entry.tool_messages] if prompt.question is None else None,
+                "context": policy.context,
+                "grounding": policy.grounding,
+                "trusted_roles": policy.trusted_roles,
+                "response": entry.response,
+                "detection": entry.detection,
+                "action": entry.action,
             }
-            try:
-                _append(self._path, (json.dumps(row, ensure_ascii=False) + "\n").encode(errors="replace"))
-            except OSError as error:
-                self._lose(heading, 1, error.strerror)
-            else:
-                self._rows.labels("written").inc()
+            for entry in kept
+        ]
+        shared = [prompt.metadata, prompt.question, prompt.messages, policy.context]
+        own = [(entry.response, entry.tool_messages) for entry in kept]
+        await self._answers.append(rows, len(json.dumps([shared, own], default=BaseModel.model_dump)))
 
-    def _lose(self, heading: dict[str, object], rows: int, cause: str | None) -> None:
-        self._rows.labels("lost").inc(rows)
-        fields = {"request_id": heading["request_id"], "cause": cause}
-        log.error("A row of the audit log was lost.", extra={"fields": fields})
+    async def label(self, policy: Policy, feedback: Feedback) -> None:
+        """Returns only once the label is in the file."""
+        if not self._takes_feedback:
+            raise NotFound("Feedback is kept beside the audit log, and --audit-log is not a plain file.")
+        row = FeedbackRow(time=timestamp(time.time()), policy=policy.name, **dict(feedback))
+        if not await self._feedback.append([row.model_dump()], len(row.model_dump_json())):
+            raise NotReady("The feedback could not be written, as the disk is full or slow. Send it again.")
 
-
-def _open(path: Path) -> int:
-    """Opens it for appending. A file that was there already, or that a rotation has made, becomes private too."""
-    if path.is_file():
-        make_private(path)
-    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, PRIVATE)
-
-
-def _append(path: Path, line: bytes) -> None:
-    """Writes the whole line or none of it. The file is opened each time, so it can be rotated by renaming."""
-    with os.fdopen(_open(path), "ab", buffering=0) as file:
-        written = file.write(line)
-        if written < len(line):  # The disk has filled. Half a line would spoil the next one too.
-            file.truncate(file.tell() - written)
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    async def close(self, seconds: float) -> None:
+        await asyncio.gather(self._answers.close(seconds), self._feedback.close(seconds))

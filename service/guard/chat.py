@@ -15,12 +15,13 @@ from pinose.service.guard.audit import Entry
 from pinose.service.guard.events import AnswerEvent, Draft, Prompt
 from pinose.service.guard.gate import Gate, Output
 from pinose.service.guard.guard import Guard
-from pinose.service.guard.policy import Policy
 from pinose.service.guard.repair import Attempt, repair
 from pinose.service.guard.ruling import Ruling, Unscored, strongest_action, worst
 from pinose.service.guard.scoring import RelayedScoring, Scoring, read_history
 from pinose.service.guard.second_opinion import SecondOpinion
 from pinose.service.logs import note
+from pinose.service.policy import Policy
+from pinose.service.tracing import note_metadata
 
 MAX_ANSWERS = 128
 LEFT_WARNING = "The caller left before the verdict, so this is the answer as far as it had come."
@@ -28,6 +29,7 @@ LEFT_WARNING = "The caller left before the verdict, so this is the answer as far
 
 @dataclass
 class _Lane:
+    choice: int
     answer: Answer
     gate: Gate
     awaits_samples: bool = False
@@ -48,6 +50,7 @@ class Chat:
         self._lanes: dict[int, _Lane] = {}
         self._fault: PinoseError | None = None
         self._is_concluded = False
+        note_metadata(prompt.metadata)
         self._begin(0, scoring or self._new_scoring())
 
     def __enter__(self) -> Self:
@@ -81,7 +84,7 @@ class Chat:
         note(verdict=lowest.verdict, factuality=lowest.detection.factuality, action=strongest_action(rulings))
         if isinstance(lowest.detection, Unscored):
             note(error=lowest.detection.error.code)
-        await self._guard.record(self._prompt, [entry for _, entries in outcomes for entry in entries])
+        await self._guard.record(self._policy, self._prompt, [entry for _, entries in outcomes for entry in entries])
         return dict(zip(self._lanes, rulings, strict=True))
 
     @cached_property
@@ -93,7 +96,7 @@ class Chat:
 
     def _begin(self, index: int, scoring: Scoring) -> None:
         gate = Gate(self._policy, lambda output: self.send(index, output))
-        self._lanes[index] = lane = _Lane(Answer(scoring, self._prompt.notes), gate)
+        self._lanes[index] = lane = _Lane(index, Answer(scoring, self._prompt.notes), gate)
         scoring.follow(partial(self._on_early_sentence, lane))
 
     def _on_early_sentence(self, lane: _Lane, sentence: SentenceScore) -> None:
@@ -119,7 +122,8 @@ class Chat:
         if not broke_off:
             gate.close(ruling)
         attempts = enumerate([(answer.text, detection), *repairs])
-        return ruling, [Entry(text, answer.tool_messages, found, ruling.action, at) for at, (text, found) in attempts]
+        entry = partial(Entry, tool_messages=answer.tool_messages, action=ruling.action, choice=lane.choice)
+        return ruling, [entry(text, detection=found, attempt=at) for at, (text, found) in attempts]
 
     async def _check_draft(self, first: Answer, draft: Draft) -> Detection | Unscored:
         return await self._check(first.redrafted(draft, self._new_scoring()))
@@ -153,5 +157,5 @@ class Chat:
             ruling = await asyncio.to_thread(
                 lane.gate.rule, detection, lane.answer.text, wants_json=True, broke_off=True
             )
-            entries.append(Entry(lane.answer.text, lane.answer.tool_messages, detection, ruling.action))
-        await self._guard.record(self._prompt, entries)
+            entries.append(Entry(lane.answer.text, lane.answer.tool_messages, detection, ruling.action, lane.choice))
+        await self._guard.record(self._policy, self._prompt, entries)

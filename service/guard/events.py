@@ -1,7 +1,7 @@
 """What a protocol tells the guard of a request and its answers, in the same terms whatever the wire format."""
 
 from collections.abc import Awaitable, Callable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -23,8 +23,8 @@ class Note(StrEnum):
     REFUSAL = "The reply's refusal was not checked."
     TOOL_CALL = "The arguments of the reply's tool calls were not checked."
     MISPLACED_OPTION = (
-        "A chat's own 'context', 'grounding' and 'threshold' are not read. Put documents in a system or tool message "
-        "and give the server --threshold, or send the answer to /detect, which takes all three."
+        "A chat's top-level 'context', 'grounding', 'threshold' and 'trusted_roles' are not read. Put them in the "
+        'field \'pinose\', as OpenAI\'s clients do with extra_body={"pinose": {"context": [...]}}.'
     )
 
 
@@ -81,3 +81,6 @@ class Prompt:
     draw_sample: Callable[[], Awaitable[Draft]] | None = None
     """Has the question answered afresh, if that can be done with no other effect."""
     ask_again: AskAgain | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    question: str | None = None
+    """On /detect, in place of messages."""

@@ -9,8 +9,8 @@ from itertools import groupby
 from pinose.core.result import Detection, SentenceScore
 from pinose.service.guard.events import AnswerEvent
 from pinose.service.guard.notice import is_json, notice, paragraph_after
-from pinose.service.guard.policy import Policy
 from pinose.service.guard.ruling import Ruling, Unscored, as_shown
+from pinose.service.policy import Policy
 
 Output = AnswerEvent | SentenceScore | Ruling
 """What a stream's caller gets, in order. The `Ruling` stands where its `addition` belongs."""

@@ -8,8 +8,8 @@ from pinose.core.messages import Message
 from pinose.core.request import DetectRequest
 from pinose.core.result import Detection, SentenceScore
 from pinose.models.engine.events import SentenceDone
-from pinose.service.guard.policy import Policy
 from pinose.service.http.admission import check_characters, read_item
+from pinose.service.policy import Policy
 from pinose.service.scheduler import Scheduler, Ticket
 from pinose.service.settings import Limits
 
@@ -54,7 +54,7 @@ class RelayedScoring:
 
     def follow(self, on_sentence: OnSentence) -> None:
         if not isinstance(self._history, PinoseError):
-            self._ticket = self._scheduler.follow(self._request([Message(role="assistant", content="")]))
+            self._ticket = self._scheduler.follow(self._request([Message(role="assistant", content="")]), self._policy)
         if self._ticket:
             self._ticket.on_progress = lambda news: on_sentence(news.sentence) if type(news) is SentenceDone else None
 
@@ -68,7 +68,7 @@ class RelayedScoring:
         request = self._request(turn)
         check_characters(request, self._scheduler.settings)
         if self._ticket is None or self._ticket.outcome.done():
-            return await self._scheduler.detect(request)
+            return await self._scheduler.detect(request, self._policy)
         self._scheduler.finish(self._ticket, request)
         return (await self._ticket.done()).detection
 
@@ -79,4 +79,4 @@ class RelayedScoring:
     def _request(self, turn: list[Message]) -> DetectRequest:
         if isinstance(self._history, PinoseError):
             raise self._history
-        return DetectRequest(messages=[*self._history, *turn], threshold=self._policy.threshold, sentences=True)
+        return self._policy.applied_to(DetectRequest(messages=[*self._history, *turn]))

@@ -7,7 +7,7 @@ from pinose.core.messages import Message
 from pinose.core.result import Detection, SentenceScore
 from pinose.models.engine.second_opinion import reconsider
 from pinose.service.guard.events import Prompt
-from pinose.service.guard.policy import Policy
+from pinose.service.policy import Policy
 from pinose.service.scheduler import Scheduler
 
 MAX_SAMPLE_CHARACTERS = 10_000
@@ -20,6 +20,7 @@ class SecondOpinion:
 
     def __init__(self, scheduler: Scheduler, policy: Policy, prompt: Prompt) -> None:
         self._scheduler = scheduler
+        self._policy = policy
         self._draw_sample = prompt.draw_sample
         self._count = policy.second_opinion if prompt.draw_sample else 0
         self._samples: list[str] | None = None
@@ -36,9 +37,10 @@ class SecondOpinion:
                 self._samples = list(filter(None, await asyncio.gather(*(self._draw() for _ in range(self._count)))))
         if not self._samples:
             return detection.model_copy(update={"warnings": [*detection.warnings, NO_SAMPLES_WARNING]})
-        assert self._scheduler.engine
         question = next((message.text for message in reversed(history) if message.is_users_turn), "")
-        return await asyncio.to_thread(reconsider, detection, question, self._samples, self._scheduler.engine.probe)
+        return await asyncio.to_thread(
+            reconsider, detection, question, self._samples, self._scheduler.probe_of(self._policy)
+        )
 
     async def _draw(self) -> str:
         """One sample's text, or nothing if it fails or is late."""

@@ -13,7 +13,8 @@ from starlette.requests import Request
 from pinose.core.errors import InputError
 from pinose.service.errors import Forbidden, Unauthorized
 from pinose.service.http.relaying import check_relayed
-from pinose.service.settings import DEFAULT_POLICY, Settings
+from pinose.service.policy import DEFAULT_POLICY, Policy
+from pinose.service.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +35,19 @@ def check_exposure(settings: Settings, address: str) -> None:
         log.warning("PINOSE_API_KEY is empty, so no key is required.")
 
 
-def admit(request: Request, path: str, settings: Settings, *, is_open: bool) -> str:
-    """The name of the caller's policy. Raises the refusal, if there is one. An open route needs no key."""
+def admit(request: Request, path: str, settings: Settings, *, is_open: bool) -> Policy | None:
+    """The caller's policy. Raises the refusal, if there is one. An open route needs no key, and has no policy."""
     if not settings.keys:
         _check_address(request, settings)
         _check_host(request.headers, settings)
+    if settings.policies and path == "/metrics":
+        _check_scraper(request, settings)
     if is_open:
-        return DEFAULT_POLICY
+        return None
     _check_site(request.headers, settings)
     policy = _policy_of(request.headers, settings)
     if settings.upstream and path.startswith("/v1/"):
-        check_relayed(request.method, path, settings)
+        check_relayed(request.method, path, settings.relay_route, policy)
     return policy
 
 
@@ -64,6 +67,15 @@ def _check_host(headers: Headers, settings: Settings) -> None:
         raise Forbidden("This server has no key, and does not answer to that Host. Name it with --allowed-host.")
 
 
+def _check_scraper(request: Request, settings: Settings) -> None:
+    """The metrics name each application and show its traffic, so they are for the operator alone."""
+    address, _ = request.scope["server"]
+    host = _name_of(request.headers.get("host", "localhost"))
+    is_local = _is_loopback(address) and (host == "localhost" or _is_loopback(host))
+    if not (is_local or _owner_of_key(request.headers, settings) == DEFAULT_POLICY):
+        raise Unauthorized("With --policies, /metrics needs the key of --api-key, except on loopback.")
+
+
 def _check_site(headers: Headers, settings: Settings) -> None:
     """CORS only keeps another site's page from reading the reply. This keeps its request from running."""
     if not (_is_from_own_site(headers, settings) or {"*", headers.get("origin")} & set(settings.cors_origin)):
@@ -81,16 +93,22 @@ def _is_from_own_site(headers: Headers, settings: Settings) -> bool:
     return headers["origin"].partition("://")[2] in filter(None, own_hosts)
 
 
-def _policy_of(headers: Headers, settings: Settings) -> str:
-    if not settings.keys:
-        return DEFAULT_POLICY
+def _policy_of(headers: Headers, settings: Settings) -> Policy:
+    name = _owner_of_key(headers, settings) if settings.keys else DEFAULT_POLICY
+    if name is None:
+        raise Unauthorized("The API key is missing or wrong. Send it as a Bearer token or in x-api-key.")
+    return settings.policies_by_name[name]
+
+
+def _owner_of_key(headers: Headers, settings: Settings) -> str | None:
+    """The name of the policy whose key the request has."""
     scheme, _, token = headers.get("authorization", "").partition(" ")
     bearer_token = token.strip() if scheme.lower() == "bearer" else ""
     for offer in (bearer_token, headers.get("x-api-key", ""), headers.get("api-key", "")):
-        for policy, key in settings.keys.items():
+        for name, key in settings.keys.items():
             if hmac.compare_digest(offer.encode("latin-1"), key.get_secret_value().encode()):
-                return policy
-    raise Unauthorized("The API key is missing or wrong. Send it as a Bearer token or in x-api-key.")
+                return name
+    return None
 
 
 def _name_of(host: str) -> str:

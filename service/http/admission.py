@@ -63,7 +63,8 @@ def check_counts(item: object, limits: Limits) -> None:
     lists = (as_object(message).get(name) for message in messages for name in ("content", "parts", "tool_calls"))
     parts = sum(len(as_list(found)) for found in lists)
     check_limit(parts, "content parts", limits, "max_parts")
-    check_limit(len(as_list(item.get("context"))), "documents", limits, "max_documents")
+    for fields in (item, as_object(item.get("pinose"))):
+        check_limit(len(as_list(fields.get("context"))), "documents", limits, "max_documents")
 
 
 def check_characters(request: DetectRequest, limits: Limits) -> None:

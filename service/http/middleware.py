@@ -2,9 +2,7 @@
 
 import asyncio
 import logging
-import re
 import time
-import uuid
 
 from opentelemetry.trace import INVALID_SPAN, Span, format_trace_id
 from starlette.datastructures import Headers
@@ -23,7 +21,9 @@ from pinose.service.errors import (
     status_of,
 )
 from pinose.service.http.access import admit
+from pinose.service.http.request_ids import RequestIds
 from pinose.service.logs import note, request_fields
+from pinose.service.policy import Policy
 from pinose.service.protocols.events import encode_event, is_event_stream
 from pinose.service.scheduler import Scheduler
 from pinose.service.timeline import Timeline, request_timeline
@@ -31,22 +31,25 @@ from pinose.service.tracing import Tracing, describe
 
 log = logging.getLogger(__name__)
 
-_REQUEST_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
-
 
 class _Exchange:
     """One request and its reply, as far as they have got."""
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, ids: RequestIds) -> None:
         self.request = Request(scope, receive)
-        offered_id = self.request.headers.get("x-request-id", "")
-        self.id = offered_id if _REQUEST_ID.fullmatch(offered_id) else uuid.uuid4().hex
+        self._ids = ids
+        self.id = ids.issue(self.request.headers.get("x-request-id", ""), None)
         self.held_bytes = 0
         self.status = 0
         """0 until the reply has begun."""
         self.streams_events = False
         self.complete = False
         self._send = send
+
+    def assign_to(self, policy: Policy) -> None:
+        self.request.state.policy = policy
+        self.id = self._ids.issue(self.request.headers.get("x-request-id", ""), policy.name)
+        note(request_id=self.id, policy=policy.name)
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -70,8 +73,9 @@ class _Exchange:
 class RequestMiddleware:
     """Reads the whole body within its limits, then runs the route until it ends or nobody waits for it."""
 
-    def __init__(self, app: ASGIApp, scheduler: Scheduler, tracing: Tracing) -> None:
+    def __init__(self, app: ASGIApp, scheduler: Scheduler, tracing: Tracing, ids: RequestIds) -> None:
         self._app = app
+        self._ids = ids
         self._tracing = tracing
         self._scheduler = scheduler
         self._settings = scheduler.settings
@@ -84,7 +88,7 @@ class RequestMiddleware:
             return await send({"type": "websocket.close"})
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        exchange, route = _Exchange(scope, receive, send), routes.name_of(scope)
+        exchange, route = _Exchange(scope, receive, send, self._ids), routes.name_of(scope)
         request_fields.set({"request_id": exchange.id, "route": route, "status": 0})
         request_timeline.set(Timeline())
         if routes.is_open(scope):
@@ -95,8 +99,8 @@ class RequestMiddleware:
     async def _answer(self, exchange: _Exchange, span: Span) -> None:
         began, scope = time.perf_counter(), exchange.request.scope
         try:
-            request = exchange.request
-            request.state.policy = admit(request, routes.path_of(scope), self._settings, is_open=routes.is_open(scope))
+            if policy := admit(exchange.request, routes.path_of(scope), self._settings, is_open=routes.is_open(scope)):
+                exchange.assign_to(policy)
             await self._run_route(exchange)
         except ClientLeft as left:
             exchange.status = status_of(left)

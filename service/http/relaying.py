@@ -3,7 +3,7 @@
 import re
 
 from pinose.service.errors import NotFound, UncheckedRoute
-from pinose.service.settings import Settings
+from pinose.service.policy import Policy
 
 _SCORED = ("POST /v1/chat/completions", "POST /v1/responses")
 _RELAYED = re.compile(
@@ -19,7 +19,7 @@ _HOLDS_ANSWERS = {"completions", "responses", "messages", "conversations", "thre
 _PLAIN_SEGMENT = re.compile(r"(?![. ]+$)[\w.:@+=~,() -]+(?<! )")
 
 
-def check_relayed(method: str, path: str, settings: Settings) -> None:
+def check_relayed(method: str, path: str, opened_routes: list[str], policy: Policy) -> None:
     """Raises the refusal, unless this request may go on. `path` has been percent-decoded."""
     path = path.removesuffix("/")  # Such a path is redirected.
     route = f"{method} {path}"
@@ -29,12 +29,12 @@ def check_relayed(method: str, path: str, settings: Settings) -> None:
         return
     if f"{method} {path.lower()}" in _SCORED:  # Some servers ignore case, and would answer the chat unscored.
         raise NotFound("Not Found.")
-    if settings.may_block and method != "DELETE" and _HOLDS_ANSWERS & set(path.lower().split("/")):
+    if policy.may_withhold and method != "DELETE" and _HOLDS_ANSWERS & set(path.lower().split("/")):
         raise UncheckedRoute(
             "This server blocks answers that fail its check, and this route could return text that is not checked. "
             "Use /v1/chat/completions or /v1/responses."
         )
-    if not any(f"{path}/".startswith(f"{opened}/") for opened in settings.relay_route):
+    if not any(f"{path}/".startswith(f"{opened}/") for opened in opened_routes):
         raise UncheckedRoute("This route is not relayed with the upstream's key. Add it with --relay-route.")
 
 

@@ -6,7 +6,16 @@ from pinose.service.errors import UpstreamFailed
 from pinose.service.guard.events import AnswerEvent, Json, Note, Prompt
 from pinose.service.guard.ruling import Ruling
 from pinose.service.http.admission import as_list, as_object
-from pinose.service.protocols.openai import is_json_format, is_text_part, notes_on, only, plain_call, usage_of, without
+from pinose.service.protocols.openai import (
+    is_json_format,
+    is_text_part,
+    metadata_of,
+    notes_on,
+    only,
+    plain_call,
+    usage_of,
+    without,
+)
 
 PATH = "chat/completions"
 ENVELOPE_FIELDS = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
@@ -23,7 +32,8 @@ _CHOICE_FIELDS = ("message", "delta", "finish_reason", "logprobs", "content_filt
 
 
 def read_prompt(request: Json) -> Prompt:
-    return Prompt(as_list(request.get("messages")), is_json_format(request.get("response_format")), notes_on(request))
+    wants_json = is_json_format(request.get("response_format"))
+    return Prompt(as_list(request.get("messages")), wants_json, notes_on(request), metadata=metadata_of(request))
 
 
 def new_call(request: Json, messages: list[Json]) -> Json:

@@ -52,7 +52,7 @@ class _Call:
 
 
 class Calls:
-    """Recent requests by their call id. A stream's answer may come several times, so they stay until they expire."""
+    """A policy's recent requests, by call id. A stream's answer may come often, so they stay until they expire."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits

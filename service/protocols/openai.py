@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from pinose.core.request import METADATA_KEY_LENGTH, METADATA_KEYS, METADATA_VALUE_LENGTH, CheckFields
 from pinose.service.errors import UpstreamFailed, openai_error
 from pinose.service.guard.events import Json, Note
 from pinose.service.guard.ruling import Ruling
@@ -41,7 +42,13 @@ def is_json_format(answer_format: object) -> bool:
 
 
 def notes_on(request: Json) -> set[Note]:
-    return {Note.MISPLACED_OPTION} if only(request, "context", "grounding", "threshold") else set()
+    return {Note.MISPLACED_OPTION} if only(request, *CheckFields.model_fields) else set()
+
+
+def metadata_of(request: Json) -> dict[str, str]:
+    """As much of it as OpenAI would take. Other upstreams take more, so the rest is no reason to refuse a chat."""
+    strings = [(name, value) for name, value in as_object(request.get("metadata")).items() if isinstance(value, str)]
+    return {name[:METADATA_KEY_LENGTH]: value[:METADATA_VALUE_LENGTH] for name, value in strings[:METADATA_KEYS]}
 
 
 def plain_call(request: Json) -> Json:

@@ -8,7 +8,15 @@ from pinose.service.errors import UpstreamFailed
 from pinose.service.guard.events import AnswerEvent, Json, Note, Prompt
 from pinose.service.guard.ruling import Ruling
 from pinose.service.http.admission import as_list, as_object
-from pinose.service.protocols.openai import is_json_format, is_text_part, notes_on, only, plain_call, usage_of
+from pinose.service.protocols.openai import (
+    is_json_format,
+    is_text_part,
+    metadata_of,
+    notes_on,
+    only,
+    plain_call,
+    usage_of,
+)
 
 PATH = "responses"
 MESSAGE_BREAK = "\n\n"
@@ -49,7 +57,8 @@ def read_prompt(request: Json) -> Prompt:
             found = read_item(item)
             messages += found.tool_turn
             notes |= found.notes & {Note.HIDDEN_RESULTS}
-    return Prompt(messages, is_json_format(as_object(request.get("text")).get("format")), notes)
+    wants_json = is_json_format(as_object(request.get("text")).get("format"))
+    return Prompt(messages, wants_json, notes, metadata=metadata_of(request))
 
 
 def _input_of(request: Json) -> list[Json]:

@@ -7,10 +7,10 @@ from starlette.types import Scope
 
 from pinose.core.errors import PinoseError
 from pinose.service.errors import error_reply, openai_error_reply
-from pinose.service.routes import detect, health, litellm, openai, page
+from pinose.service.routes import detect, feedback, health, litellm, openai, page
 from pinose.service.settings import Settings
 
-_ROUTERS = (detect.router, openai.router, litellm.router, health.router, page.router)
+_ROUTERS = (detect.router, feedback.router, openai.router, litellm.router, health.router, page.router)
 _PATHS = {getattr(route, "path", "") for router in _ROUTERS for route in router.routes}
 _OPEN_PATHS = {"/healthz", "/readyz", "/metrics", *page.PATHS}
 

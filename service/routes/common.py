@@ -14,6 +14,7 @@ from pinose.core.request import bad_request
 from pinose.service.errors import ErrorReply
 from pinose.service.guard.guard import Guard
 from pinose.service.http.admission import check_counts, read_json
+from pinose.service.policy import Policy
 from pinose.service.scheduler import Scheduler
 
 WORK_ERRORS = (401, 408, 413, 429, 500, 503, 504)
@@ -29,6 +30,11 @@ async def get_scheduler(request: Request) -> Scheduler:
     return (await get_guard(request)).scheduler
 
 
+async def get_policy(request: Request) -> Policy:
+    policy: Policy = request.state.policy
+    return policy
+
+
 async def _get_cleanup() -> AsyncIterator[AsyncExitStack]:
     async with AsyncExitStack() as stack:
         yield stack
@@ -36,6 +42,7 @@ async def _get_cleanup() -> AsyncIterator[AsyncExitStack]:
 
 AppGuard = Annotated[Guard, Depends(get_guard)]
 AppScheduler = Annotated[Scheduler, Depends(get_scheduler)]
+CallersPolicy = Annotated[Policy, Depends(get_policy)]
 Cleanup = Annotated[AsyncExitStack, Depends(_get_cleanup)]
 """Closed once the reply has been sent or given up, which for a stream is long after its route has returned."""
 

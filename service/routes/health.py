@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from starlette.responses import PlainTextResponse, Response
 
 from pinose.service.errors import NotReady
-from pinose.service.routes.common import AppScheduler, errors
+from pinose.service.routes.common import AppScheduler, CallersPolicy, errors
 from pinose.service.scheduler import STOPPED
 from pinose.service.settings import Limits
 
@@ -30,8 +30,9 @@ class Info(BaseModel):
     device: str
     precision: str
     generate: bool
+    policy: str
     probe: str
-    threshold: float = Field(description="The one in force: --threshold, or else the probe's own.")
+    threshold: float = Field(description="The one in force: the policy's, or else the probe's own.")
     on_flag: str
     on_error: str
     probe_card: dict[str, Any]
@@ -54,27 +55,29 @@ async def readyz(scheduler: AppScheduler) -> Health:
 
 
 @router.get("/info", responses=errors(401, 503))
-async def info(scheduler: AppScheduler) -> Info:
-    """What is loaded, and the limits."""
+async def info(scheduler: AppScheduler, policy: CallersPolicy) -> Info:
+    """What is loaded, the caller's policy, and the limits."""
     engine, settings = scheduler.ready_engine(), scheduler.settings
+    probe = scheduler.probe_of(policy)
     return Info(
         version=VERSION,
         model=engine.model.name,
         revision=engine.model.revision,
-        layer=engine.probe.depth,
+        layer=probe.depth,
         device=engine.model.device,
         precision=engine.model.precision,
         generate=engine.model.can_generate,
-        probe=engine.probe.name,
-        threshold=engine.probe.threshold if settings.threshold is None else settings.threshold,
-        on_flag=settings.on_flag,
-        on_error=settings.on_error,
-        probe_card=dict(engine.probe.card),
+        policy=policy.name,
+        probe=probe.name,
+        threshold=probe.threshold if policy.threshold is None else policy.threshold,
+        on_flag=policy.on_flag,
+        on_error=policy.on_error,
+        probe_card=dict(probe.card),
         limits=settings.limits,
     )
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", response_class=PlainTextResponse, responses=errors(401))
 async def metrics(scheduler: AppScheduler) -> Response:
-    """For Prometheus."""
+    """For Prometheus. With --policies it needs the key of --api-key, except on loopback."""
     return Response(generate_latest(scheduler.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import JSONResponse, Response
@@ -12,8 +13,9 @@ from pinose.service.guard.chat import Chat
 from pinose.service.guard.events import AnswerEvent, Prompt
 from pinose.service.guard.guard import Guard
 from pinose.service.guard.ruling import Unscored
+from pinose.service.policy import Policy
 from pinose.service.protocols.litellm import MISSING, Calls, GuardrailReply, GuardrailRequest, read_answers, write_reply
-from pinose.service.routes.common import AppGuard, JsonRoute, errors, get_guard
+from pinose.service.routes.common import AppGuard, CallersPolicy, JsonRoute, errors, get_guard, get_policy
 
 PATH = "/beta/litellm_basic_guardrail_api"
 _TEMPORARY_FAULTS = (Overloaded.code, NotReady.code, DeadlineExceeded.code)
@@ -21,7 +23,9 @@ _TEMPORARY_FAULTS = (Overloaded.code, NotReady.code, DeadlineExceeded.code)
 
 @asynccontextmanager
 async def _keeping_calls(app: FastAPI) -> AsyncIterator[None]:
-    app.state.litellm_calls = Calls(app.state.guard.settings)
+    """Each policy has its own, so that none can read, spoil or push out another's."""
+    settings = app.state.guard.settings
+    app.state.litellm_calls = {name: Calls(settings) for name in settings.policies_by_name}
     yield
 
 
@@ -29,25 +33,29 @@ router = APIRouter(route_class=JsonRoute, lifespan=_keeping_calls)
 
 
 @router.post(PATH, responses=errors(401, 408, 500, 503), response_model_exclude_none=True)
-async def litellm_guardrail(call: GuardrailRequest, request: Request, guard: AppGuard) -> GuardrailReply:
-    """Keeps a chat's messages, and then rules on its answers as --on-flag and --on-error say."""
-    calls: Calls = request.app.state.litellm_calls
+async def litellm_guardrail(
+    call: GuardrailRequest, request: Request, guard: AppGuard, policy: CallersPolicy
+) -> GuardrailReply:
+    """Keeps a chat's messages, and then rules on its answers as the caller's policy says."""
+    calls: Calls = request.app.state.litellm_calls[policy.name]
     if call.input_type == "request":
         calls.keep(call)
     if call.input_type == "request" or not call.texts:
         return GuardrailReply(action="NONE")
     if calls.is_unfinished(call):
         guard.metrics.litellm_unfinished.inc()
-        if not guard.policy.may_withhold:  # Otherwise it is checked as it is, since it may be the last that comes.
+        if not policy.may_withhold:  # Otherwise it is checked as it is, since it may be the last that comes.
             return GuardrailReply(action="NONE")
     if (prompt := calls.prompt_of(call)) is None:
         guard.metrics.litellm_misses.inc()
-    return await _rule_on(call.texts, prompt or Prompt([], fault=InputError(MISSING)), guard)
+        prompt = Prompt([], fault=InputError(MISSING))
+    metadata = {"litellm_call_id": call.litellm_call_id} if call.litellm_call_id else {}
+    return await _rule_on(call.texts, replace(prompt, metadata=metadata), guard, policy)
 
 
-async def _rule_on(texts: list[str], prompt: Prompt, guard: Guard) -> GuardrailReply:
+async def _rule_on(texts: list[str], prompt: Prompt, guard: Guard, policy: Policy) -> GuardrailReply:
     answers = read_answers(texts)
-    with Chat(guard, guard.policy, prompt) as chat:
+    with Chat(guard, policy, prompt) as chat:
         for index, text in enumerate(answers.values()):
             chat.take(AnswerEvent(index, text))
         rulings = (await chat.conclude()).values()
@@ -65,5 +73,5 @@ async def reply_to_error(request: Request, error: PinoseError) -> Response:
         return error_reply(error, 503)
     if not isinstance(error, InputError | BodyTooLarge):
         return error_reply(error)
-    reply = await _rule_on([""], Prompt([], fault=error), await get_guard(request))
+    reply = await _rule_on([""], Prompt([], fault=error), await get_guard(request), await get_policy(request))
     return JSONResponse(reply.model_dump(exclude_none=True))

@@ -19,7 +19,17 @@ from pinose.service.errors import NotFound
 from pinose.service.guard.ruling import Unscored
 from pinose.service.http.admission import check_characters
 from pinose.service.logs import note
-from pinose.service.routes.common import WORK_ERRORS, AppGuard, AppScheduler, Cleanup, JsonRoute, errors
+from pinose.service.protocols.overrides import Overrides, without_overrides
+from pinose.service.routes.common import (
+    WORK_ERRORS,
+    AppGuard,
+    AppScheduler,
+    CallersPolicy,
+    Cleanup,
+    JsonRoute,
+    errors,
+    get_policy,
+)
 
 # The values of each OpenAI setting that ask for nothing that the local model cannot do.
 _HARMLESS: dict[str, tuple[object, ...]] = {
@@ -42,7 +52,7 @@ class StreamOptions(Strict):
 
 
 class ChatRequest(SamplingFields):
-    """OpenAI's chat completion request. Unknown keys are ignored. With --upstream, any body is relayed as it is."""
+    """OpenAI's chat completion request. Unknown keys are ignored. With --upstream, all but `pinose` is relayed."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -50,6 +60,7 @@ class ChatRequest(SamplingFields):
     max_completion_tokens: int | None = Field(default=None, ge=1)
     stream: bool | None = None
     stream_options: StreamOptions | None = None
+    pinose: Overrides | None = None
 
 
 class ChatChoice(BaseModel, extra="allow"):
@@ -89,11 +100,12 @@ pass_through_router = APIRouter(prefix="/v1", include_in_schema=False)
 
 
 @router.post("/chat/completions", responses=_replies(ChatReply))
-async def chat_completions(chat: ChatRequest, guard: AppGuard, cleanup: Cleanup) -> Response:
+async def chat_completions(chat: ChatRequest, guard: AppGuard, policy: CallersPolicy, cleanup: Cleanup) -> Response:
     """OpenAI's chat route. Each choice carries the /detect result as `detection`."""
     request = _as_detect_request(chat)
     check_characters(request, guard.settings)
-    return await answer_chat(guard, guard.policy, request, chat.model_dump(exclude_none=True), cleanup)
+    policy = guard.overridden(policy, chat.pinose)
+    return await answer_chat(guard, policy, request, chat.model_dump(exclude_none=True), cleanup)
 
 
 def _as_detect_request(chat: ChatRequest) -> DetectRequest:
@@ -111,7 +123,6 @@ def _as_detect_request(chat: ChatRequest) -> DetectRequest:
         top_p=chat.top_p,
         seed=chat.seed,
         stop=chat.stop,
-        sentences=True,
     )
 
 
@@ -121,7 +132,7 @@ def _as_detect_request(chat: ChatRequest) -> DetectRequest:
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}},
 )
 async def responses(request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
-    """OpenAI's Responses API, with --upstream. The body is relayed as it is, and the reply gains `detection`."""
+    """OpenAI's Responses API, with --upstream. All but `pinose` is relayed, and the reply gains `detection`."""
     if guard.settings.upstream is None:
         raise NotFound("This route needs --upstream. The local model answers at /v1/chat/completions.")
     return await _relay(RESPONSES, request, guard, cleanup)
@@ -153,7 +164,7 @@ async def relay_chat_completions(request: Request, guard: AppGuard, cleanup: Cle
 
 async def _relay(protocol: ChatProtocol, request: Request, guard: AppGuard, cleanup: Cleanup) -> Response:
     relay = Relay(request.app.state.upstream, protocol, request.url.query)
-    return await relay.answer(guard, guard.policy, await request.body(), cleanup)
+    return await relay.answer(guard, await get_policy(request), await request.body(), cleanup)
 
 
 @upstream_router.get("/models")
@@ -168,7 +179,8 @@ async def pass_through(path: str, request: Request, cleanup: Cleanup) -> Respons
     if path.endswith("/"):
         return RedirectResponse(request.url.replace(path=request.url.path.removesuffix("/")))
     headers = {name: request.headers[name] for name in _FORWARDED_HEADERS if name in request.headers}
-    sending = upstream.send(request.method, _encoded(path, request), await request.body(), request.url.query, headers)
+    body = without_overrides(await request.body(), request.app.state.guard.settings)
+    sending = upstream.send(request.method, _encoded(path, request), body, request.url.query, headers)
     reply = await cleanup.enter_async_context(sending)
     note(upstream_status=None if reply.is_success else reply.status)
     return StreamingResponse(reply.pieces(), reply.status, reply.headers)

@@ -17,16 +17,19 @@ tests:
       - {series: 'pinose_stage_duration_seconds_bucket{instance="sick", stage="queue", le="+Inf"}', values: 0+9x20}
       - {series: 'pinose_stage_duration_seconds_bucket{instance="well", stage="queue", le="0.5"}', values: 0+9x20}
       - {series: 'pinose_stage_duration_seconds_bucket{instance="well", stage="queue", le="+Inf"}', values: 0+9x20}
-      - {series: 'pinose_unscored_total{instance="sick"}', values: 0+1x20}
-      - {series: 'pinose_unscored_total{instance="well"}', values: 0x20}
-      - {series: 'pinose_verdicts_total{instance="sick", verdict="likely_false"}', values: 0+9x20}
-      - {series: 'pinose_verdicts_total{instance="sick", verdict="likely_true"}', values: 0+1x20}
-      - {series: 'pinose_verdicts_total{instance="well", verdict="likely_false"}', values: 0+1x20}
-      - {series: 'pinose_verdicts_total{instance="well", verdict="likely_true"}', values: 0+9x20}
-      - {series: 'pinose_actions_total{instance="sick", action="block"}', values: 0+9x20}
-      - {series: 'pinose_actions_total{instance="sick", action="allow"}', values: 0+1x20}
-      - {series: 'pinose_actions_total{instance="well", action="block"}', values: 0+1x20}
-      - {series: 'pinose_actions_total{instance="well", action="allow"}', values: 0+9x20}
+      - {series: 'pinose_unscored_total{instance="sick", policy="support"}', values: 0+1x20}
+      - {series: 'pinose_unscored_total{instance="well", policy="support"}', values: 0x20}
+      - {series: 'pinose_verdicts_total{instance="sick", policy="support", verdict="likely_false"}', values: 0+9x20}
+      - {series: 'pinose_verdicts_total{instance="sick", policy="support", verdict="likely_true"}', values: 0+1x20}
+      - {series: 'pinose_verdicts_total{instance="well", policy="support", verdict="likely_false"}', values: 0+1x20}
+      - {series: 'pinose_verdicts_total{instance="well", policy="support", verdict="likely_true"}', values: 0+9x20}
+      - {series: 'pinose_actions_total{instance="sick", policy="support", action="block"}', values: 0+9x20}
+      - {series: 'pinose_actions_total{instance="sick", policy="support", action="allow"}', values: 0+1x20}
+      - {series: 'pinose_actions_total{instance="well", policy="support", action="block"}', values: 0+1x20}
+      - {series: 'pinose_actions_total{instance="well", policy="support", action="allow"}', values: 0+9x20}
+      # A busy, healthy application must not hide the other.
+      - {series: 'pinose_verdicts_total{instance="sick", policy="search", verdict="likely_true"}', values: 0+900x20}
+      - {series: 'pinose_actions_total{instance="sick", policy="search", action="allow"}', values: 0+900x20}
       - {series: 'pinose_second_opinion_calls_total{instance="sick", outcome="late"}', values: 0+9x20}
       - {series: 'pinose_second_opinion_calls_total{instance="sick", outcome="ok"}', values: 0+1x20}
       - {series: 'pinose_second_opinion_calls_total{instance="well", outcome="late"}', values: 0+1x20}
@@ -38,3 +41,7 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: '{instance="sick"}', value: 10}
+      - expr: count by (policy) (ALERTS{alertstate="firing", policy!=""})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{policy="support"}', value: 3}

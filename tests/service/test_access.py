@@ -54,7 +54,7 @@ def test_a_port_that_another_program_opened_beyond_loopback_needs_a_key_too():
     scope = {"type": "http", "method": "POST", "server": ("192.0.2.7", 8000), "headers": [(b"host", b"localhost")]}
     with pytest.raises(Forbidden, match="--no-api-key"):
         admit(Request(scope), "/detect", Settings(), is_open=False)
-    assert admit(Request(scope), "/detect", Settings(no_api_key=True), is_open=False) == "default"
+    assert admit(Request(scope), "/detect", Settings(no_api_key=True), is_open=False).name == "default"
 
 
 @pytest.mark.parametrize(

@@ -57,17 +57,17 @@ def test_a_mistake_at_start_gets_one_line_and_a_failing_exit(tmp_path, mistake):
 WITH_A_FAILING_DEVICE = """
 from pinose.cli import main
 from pinose.models.executors.local.backbone import Backbone
-from pinose.service import scheduler
+from pinose.service import policy_probes
 
 def lose_device(*_, **__):
     raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
-def load_and_fail(*arguments, load=scheduler.load_engine):
+def load_and_fail(*arguments, load=policy_probes.load_engine):
     engine = load(*arguments)
     Backbone.read = Backbone.check_device = lose_device
     return engine
 
-scheduler.load_engine = load_and_fail
+policy_probes.load_engine = load_and_fail
 main()
 """
 

@@ -15,6 +15,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from pinose.service.scheduler import Scheduler
 from tests.live import ANSWER, faulty_server, serving, until
+from tests.service.applications import as_caller, serving_policies
 from tests.service.upstreams import CHAT, chatting, completion, replying
 
 ROUTE = "/v1/chat/completions"
@@ -78,6 +79,23 @@ def test_a_chat_is_a_span_in_its_callers_trace_with_its_verdict(tiny, collector,
     assert (told["pinose.request_id"], told["pinose.action"]) == ("order-7", "report")
     assert (call.end_time_unix_nano - call.start_time_unix_nano) / 1e6 >= told["pinose.upstream_ms"] - 0.1 > 0
     assert attributes(collector.exports[0].resource_spans[0].resource)["service.name"] == "pinose"
+
+
+def test_a_span_has_its_policy_and_metadata_and_the_log_has_no_metadata(tiny, collector, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "pinose")
+    tagged = {"metadata": {"prompt": "friendly"}}
+    with faulty_server(chatting("Oslo.")) as url, serving_policies(tiny, tmp_path, {"shop": {}}, upstream=url) as http:
+        http.headers.update(as_caller("shop"))
+        http.post(ROUTE, json=CHAT | tagged)
+        http.post("/detect", json=ANSWER | tagged)
+        results = http.post("/detect/batch", json={"items": [{}, ANSWER | tagged]}).json()["results"]
+    *single, batch = (span for span in collector.spans() if span.kind == Span.SPAN_KIND_SERVER)
+    assert [attributes(span)["pinose.policy"] for span in (*single, batch)] == ["shop"] * 3
+    (event,) = batch.events
+    assert [attributes(one)["pinose.metadata.prompt"] for one in (*single, event)] == ["friendly"] * 3
+    told = attributes(event)
+    assert (told["pinose.item"], told["gen_ai.evaluation.score.value"]) == (1, results[1]["factuality"])
+    assert "friendly" not in str([getattr(record, "fields", None) for record in caplog.records])
 
 
 def test_no_span_or_log_line_has_a_users_text_whatever_fails(tiny, collector, monkeypatch, caplog):

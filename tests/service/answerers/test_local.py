@@ -2,7 +2,7 @@ import openai
 import pytest
 from langchain_openai import ChatOpenAI
 
-from pinose.service.settings import BLOCK_MESSAGE
+from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import MODEL, metric, until, url_of
 
 ASKED = {"model": "any", "messages": [{"role": "user", "content": "What is the capital of France?"}], "max_tokens": 12}

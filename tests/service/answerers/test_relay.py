@@ -207,7 +207,7 @@ def test_what_came_beside_the_text_is_said_to_be_unchecked(proxy):
 @pytest.mark.parametrize("option", [{"context": "Oslo is cold."}, {"grounding": "strict"}, {"threshold": 1}])
 def test_an_option_of_detect_in_a_chat_gets_a_warning(proxy, option):
     detection = detection_of(proxy(replying(completion("Oslo.")), threshold=0).post(ROUTE, json=CHAT | option))
-    assert (detection["flagged"], "/detect" in detection["warnings"][0]) == (False, True)
+    assert (detection["flagged"], 'extra_body={"pinose"' in detection["warnings"][0]) == (False, True)
 
 
 def test_a_part_that_was_not_read_leaves_the_answer_uncertain_and_a_flag_in_place(proxy):

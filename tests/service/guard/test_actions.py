@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from pinose.service.settings import BLOCK_MESSAGE
+from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import faulty_server, metric, serving
 from tests.service.upstreams import (
     CHAT,

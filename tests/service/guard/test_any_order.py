@@ -6,7 +6,7 @@ The model is replaced by a script, since a real one cannot be told when to give 
 import asyncio
 import json
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -20,6 +20,7 @@ from pinose.service.guard.chat import Chat
 from pinose.service.guard.events import Draft, Prompt
 from pinose.service.guard.guard import Guard
 from pinose.service.logs import request_fields
+from pinose.service.policy import Policy
 from pinose.service.protocols.completions_stream import CompletionsStream
 from pinose.service.protocols.responses_stream import ResponsesStream
 from pinose.service.protocols.stream import GuardedStream
@@ -112,8 +113,7 @@ def cases(draw):
     fault = draw(st.sampled_from([None, None, None, *FAULTS]))
     for step in [*["verdict"] * draw(st.integers(0, 9)), *([FAULTS[fault]] if fault else [])]:
         steps.insert(draw(st.integers(0, len(steps) - 1)), step)
-    policy = replace(
-        GUARD.policy,
+    policy = Policy(
         on_flag=draw(st.sampled_from(["report", "annotate", "block", "repair"])),
         repair_attempts=draw(st.integers(1, 2)),
         on_error=draw(st.sampled_from(["allow", "block"])),

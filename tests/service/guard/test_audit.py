@@ -1,28 +1,28 @@
 import json
 import logging
+import random
 import resource
 import threading
+import time
 from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
 
 import pytest
 
 from pinose import InputError
+from pinose.core.files import append_line
 from pinose.service.app import create_app
-from pinose.service.guard.audit import _append
 from pinose.service.logs import JsonFormatter
 from pinose.service.routes import litellm
 from pinose.service.scheduler import Scheduler
 from pinose.service.settings import Settings
 from tests.conftest import FORMAT_1_PROBE
-from tests.live import faulty_server, metric, serving, until
+from tests.live import ANSWER, faulty_server, metric, serving, until
+from tests.service.applications import read_rows
 from tests.service.upstreams import CHAT, QUESTION, chunk, client_of, completion, replying, streaming, words
 
 ROUTE = "/v1/chat/completions"
-
-
-def read_rows(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def echo(handler, body):
@@ -73,6 +73,69 @@ def test_the_commands_read_its_rows_once_they_have_labels(tiny, tmp_path, pinose
     assert (code, "24" in out) == (0, True), error
     code, out, error = pinose("calibrate", path, "-o", tmp_path / "probe.safetensors", *probe)
     assert (code, "12 true and 12 false" in out) == (0, True), error
+
+
+def test_a_sample_of_passed_answers_is_kept_with_its_rate(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("pinose.service.guard.audit.random", random.Random(0))
+    path, items = tmp_path / "audit.jsonl", [{"response": "It is cold.", "threshold": at % 2} for at in range(128)]
+    with serving(tiny, audit_log=path, audit_sample=0.25) as http:
+        http.post("/detect/batch", json={"items": items})
+    kept = [(row["action"], row["sample_rate"]) for row in read_rows(path)]
+    assert set(kept) == {("report", 1), ("allow", 0.25)}
+    assert (kept.count(("report", 1)), 8 <= kept.count(("allow", 0.25)) <= 24) == (64, True)
+
+
+def test_each_row_holds_all_that_is_needed_to_score_it_again(tiny, tmp_path, pinose):
+    path, fact = tmp_path / "audit.jsonl", "The ferry leaves at 9:30 on weekdays, and a ticket costs 40 euros."
+    history = [{"role": "system", "content": fact}, *QUESTION]
+    looked_up = {"type": "tool-timetable", "toolCallId": "1", "state": "output-available", "input": {}, "output": fact}
+    items = [
+        {"response": "Oslo is cold."},
+        ANSWER | {"context": [{"text": fact, "id": "ferry.md"}, "Melville was a sailor."], "metadata": {"v": "7"}},
+        {"messages": [*history, {"role": "assistant", "content": "It leaves early."}], "trusted_roles": ["tool"]},
+        {
+            "messages": [
+                *QUESTION,
+                {"role": "assistant", "parts": [looked_up, {"type": "text", "text": "It is early."}]},
+            ]
+        },
+        {"messages": history, "max_tokens": 4},
+    ]
+    with (
+        faulty_server(replying(completion("It is late.", "It is dear."))) as url,
+        serving(tiny, upstream=url, audit_log=path, audit_sample=1) as http,
+    ):
+        assert [http.post("/detect", json=item).json()["sentences"] for item in items] == [None] * len(items)
+        http.post(ROUTE, json=CHAT | {"pinose": {"context": fact}})
+        rows = read_rows(path)
+        for row in rows:
+            body = {name: row[name] for name in ("question", "response", "context", "grounding", "trusted_roles")}
+            if row["messages"]:
+                body["messages"] = [*row["messages"], {"role": "assistant", "content": body.pop("response")}]
+            again = http.post("/detect", json=body | {"sentences": True}).json()["sentences"]
+            for new, old in zip(again, row["detection"]["sentences"], strict=True):
+                assert new == old | {"factuality": pytest.approx(old["factuality"], abs=1e-4)}
+    assert [row["detection"]["basis"] == "context" for row in rows[:4]] == [False, True, False, True]
+    assert (rows[1]["metadata"], [row["choice"] for row in rows[-2:]]) == ({"v": "7"}, [0, 1])
+    code, out, error = pinose("score", path, "--probe", "smollm2-135m", "--device", "cpu")
+    assert (code, len(out.splitlines())) == (0, 2 * len(rows)), error
+
+
+def test_a_disk_that_is_behind_delays_no_request_and_loses_no_row_at_shutdown(tiny, tmp_path, monkeypatch):
+    path, is_free = tmp_path / "audit.jsonl", threading.Event()
+    monkeypatch.setattr("pinose.service.guard.line_file.WAIT_SECONDS", 0.01)
+    with serving(tiny, audit_log=path, threshold=1) as http:
+        stalled = "pinose.service.guard.line_file.append_line"
+        monkeypatch.setattr(stalled, lambda *line: is_free.wait(120) and append_line(*line))
+        http.post("/detect", json=ANSWER)
+        # From here a request that waited would never be answered, since the disk is freed only afterwards.
+        monkeypatch.setattr("pinose.service.guard.line_file.WAIT_SECONDS", 1000)
+        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 1000)
+        monkeypatch.setattr("pinose.service.guard.line_file.time", later)
+        assert http.post("/detect/batch", json={"items": [ANSWER] * 9}, timeout=60).is_success
+        assert path.read_text() == ""
+        threading.Timer(1.5, is_free.set).start()
+    assert len(read_rows(path)) == 10
 
 
 def test_a_file_that_was_there_or_that_a_rotation_made_becomes_private(tiny, tmp_path):
@@ -130,9 +193,9 @@ def test_no_row_is_lost_of_many_answers_or_of_a_call_too_large_to_read(tiny, tmp
 
 def test_rows_that_wait_for_a_slow_disk_are_bounded_in_bytes(tiny, tmp_path, monkeypatch):
     written = threading.Event()
-    monkeypatch.setattr("pinose.service.guard.audit._append", lambda *_: written.wait(120))
-    monkeypatch.setattr("pinose.service.guard.audit.WAIT_SECONDS", 0)
-    monkeypatch.setattr("pinose.service.guard.audit.MAX_WAITING_BYTES", 50_000)
+    monkeypatch.setattr("pinose.service.guard.line_file.append_line", lambda *_: written.wait(120))
+    monkeypatch.setattr("pinose.service.guard.line_file.WAIT_SECONDS", 0)
+    monkeypatch.setattr("pinose.service.guard.line_file.MAX_WAITING_BYTES", 50_000)
     settings = {"audit_log": tmp_path / "audit.jsonl", "max_characters": 5}
     with faulty_server(echo) as url, serving(tiny, upstream=url, **settings) as http:
         for length in (10, 10, 60_000, 10):
@@ -159,7 +222,7 @@ def test_a_row_that_only_half_fits_is_taken_out_again(tmp_path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size + 5, limits[1]))
     try:
         with pytest.raises(OSError, match="space"):
-            _append(path, b'{"request_id": "1"}\n')
+            append_line(path, b'{"request_id": "1"}\n')
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.stat().st_size == size

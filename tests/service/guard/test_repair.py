@@ -6,7 +6,7 @@ import pytest
 
 from pinose.core.result import Evidence, SentenceScore, Span
 from pinose.service.guard.repair import _request_for
-from pinose.service.settings import BLOCK_MESSAGE
+from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import faulty_server, metric, serving
 from tests.service.upstreams import (
     CHAT,

@@ -4,7 +4,7 @@ import openai
 import pytest
 from langchain_openai import ChatOpenAI
 
-from pinose.service.settings import BLOCK_MESSAGE
+from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import MODEL, metric, serving, url_of
 from tests.service.upstreams import client_of
 

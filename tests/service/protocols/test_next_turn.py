@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from langchain_openai import ChatOpenAI
 
-from pinose.service.settings import BLOCK_MESSAGE
+from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import url_of
 from tests.service.upstreams import (
     QUESTION,

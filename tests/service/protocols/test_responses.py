@@ -7,7 +7,7 @@ from itertools import product
 import openai
 import pytest
 
-from pinose.service.settings import BLOCK_MESSAGE
+from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import faulty_server, serving
 from tests.service.upstreams import (
     DONE,

@@ -10,8 +10,8 @@ import openai
 import pytest
 import yaml
 
+from pinose.service.policy import BLOCK_MESSAGE
 from pinose.service.routes.litellm import PATH
-from pinose.service.settings import BLOCK_MESSAGE
 from tests.live import client_for, faulty_server, free_port, metric, process, serving, until, url_of
 from tests.service.upstreams import CHAT, QUESTION, chatting, words
 
