@@ -8,16 +8,18 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 import httpx
 import typer
 
 from benchmarks.harness import Item, Server, running, upstream
 from pinose.core.request import DEFAULT_PROBE
+from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.writing import Sampling, Writing
+from pinose.models.probe.file import load_probe
 from pinose.offline.pipeline.journal import append, read_journal
 
 PATIENCE_SECONDS = 3600
@@ -30,7 +32,6 @@ class Case:
     messages: list[Item]
     planted: str
     drafts: list[str] = field(default_factory=list)
-    asked_again_at: float | None = None
 
 
 def _wrong_answers(path: Path) -> Iterator[Case]:
@@ -45,82 +46,77 @@ def _wrong_answers(path: Path) -> Iterator[Case]:
         yield Case(line, messages, answer["content"])
 
 
-def _answer(chat: Item, cases: dict[int, Case], model: Server) -> Iterator[bytes]:
+def _completion(text: str, prompt_tokens: int = 0, completion_tokens: int = 0, finish_reason: object = "stop") -> bytes:
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    usage = {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens}
+    return json.dumps({"choices": [choice], "usage": usage}).encode()
+
+
+def _answer(chat: Item, cases: dict[int, Case], writer: LocalExecutor) -> Iterator[bytes]:
     """The planted answer to a case's first call, and the model's to the later ones."""
-    case = cases[chat.pop("case")]
+    case = cases[chat["case"]]
     if chat["messages"] == case.messages:
-        message = {"role": "assistant", "content": case.planted}
-        usage = {"prompt_tokens": 0, "completion_tokens": 0}
-        yield json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}).encode()
+        yield _completion(case.planted)
         return
-    case.asked_again_at = case.asked_again_at or time.perf_counter()
-    reply = _complete(model, chat)
-    case.drafts.append(reply.json()["choices"][0]["message"]["content"])
-    yield reply.content
-
-
-def _complete(server: Server, chat: Item) -> httpx.Response:
-    return httpx.post(f"{server.url}/v1/chat/completions", json=chat, timeout=PATIENCE_SECONDS).raise_for_status()
+    turns = [(turn["role"], turn["content"] or "") for turn in chat["messages"]]
+    prompt = writer.model.tokenizer.encode_chat(turns)
+    (written,) = writer.complete([Writing(prompt, Sampling(MAX_TOKENS))])
+    case.drafts.append(written.text)
+    yield _completion(written.text, sum(map(len, prompt)), written.tokens, written.finish_reason)
 
 
 def _try(case: Case, guard: Server) -> Item:
-    reply = _complete(guard, {"messages": case.messages, "temperature": 0, "max_tokens": MAX_TOKENS, "case": case.line})
-    row = asdict(case)
-    asked_again_at = row.pop("asked_again_at")
-    return row | {
+    began, writing, checking = time.perf_counter(), time.process_time(), guard.cpu_seconds()
+    chat = {"messages": case.messages, "case": case.line}
+    reply = httpx.post(f"{guard.url}/v1/chat/completions", json=chat, timeout=PATIENCE_SECONDS).raise_for_status()
+    return asdict(case) | {
         "action": reply.headers["x-action"],
-        "seconds_added": round(time.perf_counter() - asked_again_at, 2) if asked_again_at else 0,
+        "seconds": round(time.perf_counter() - began, 2),
+        "cpu_seconds_writing": round(time.process_time() - writing, 2),
+        "cpu_seconds_checking": round(guard.cpu_seconds() - checking, 2),
         "usage": reply.json()["usage"],
         "detection": reply.json()["choices"][0]["detection"],
     }
 
 
-def _run(cases: dict[int, Case], output: Path, probe: str, attempts: int, clients: int) -> None:
-    serve = ["pinose", "serve", "--probe", probe, "--port", "0", "--max-generations", str(clients)]
+def _run(cases: dict[int, Case], output: Path, probe: str, attempts: int) -> None:
+    serve = ["pinose", "serve", "--probe", probe, "--port", "0", "--no-generate"]
     serve += ["--request-timeout", str(PATIENCE_SECONDS), "--upstream-timeout", str(PATIENCE_SECONDS)]
-    repairing = ["--no-generate", "--on-flag", "repair", "--repair-attempts", str(attempts)]
+    serve += ["--on-flag", "repair", "--repair-attempts", str(attempts)]
+    model = load_probe(probe).model
+    writer = LocalExecutor.load(model.id, model.revision)
     with (
-        running(*serve) as model,
-        upstream(lambda chat: _answer(chat, cases, model), "application/json") as url,
-        running(*serve, *repairing, "--upstream", url) as guard,
-        ThreadPoolExecutor(clients) as pool,
+        upstream(lambda chat: _answer(chat, cases, writer), "application/json") as url,
+        running(*serve, "--upstream", url) as guard,
     ):
-        servers = {"upstream": model, "guard": guard}
-        counted = Counter({name: server.cpu_seconds() for name, server in servers.items()})
-        for tried in as_completed(pool.submit(_try, case, guard) for case in cases.values()):
-            # Each row takes what was spent since the last, so with several clients only the sum has a meaning.
-            spent = {name: round(server.cpu_seconds() - counted[name], 2) for name, server in servers.items()}
-            counted.update(spent)
-            append(output, [tried.result() | {"cpu_seconds": spent}])
+        for case in cases.values():
+            append(output, [_try(case, guard)])
+
+
+def _medians(rows: list[Item]) -> dict[str, float]:
+    costs = [row | row["usage"] for row in rows]
+    names = ("seconds", "cpu_seconds_writing", "cpu_seconds_checking", "prompt_tokens", "completion_tokens")
+    return {name: round(median(cost[name] for cost in costs), 1) for name in names} if rows else {}
 
 
 def _figures(rows: list[Item]) -> dict[str, object]:
-    flagged = [row for row in rows if row["drafts"]]
-    figures: dict[str, object] = {"wrong answers": len(rows), "actions": Counter(row["action"] for row in rows)}
-    if flagged:
-        figures["added to a flagged answer"] = {
-            "seconds, median": median(row["seconds_added"] for row in flagged),
-            "calls": round(mean(len(row["drafts"]) for row in flagged), 1),
-            "prompt tokens": round(mean(row["usage"]["prompt_tokens"] for row in flagged)),
-            "completion tokens": round(mean(row["usage"]["completion_tokens"] for row in flagged)),
-            "the upstream's CPU seconds": round(sum(row["cpu_seconds"]["upstream"] for row in rows) / len(flagged), 1),
-        }
-        checks = sum(1 + len(row["drafts"]) for row in rows)
-        figures["CPU seconds for a check"] = round(sum(row["cpu_seconds"]["guard"] for row in rows) / checks, 1)
-    return figures
+    """A planted answer costs nothing to write, so all writing and all tokens are the repairs'."""
+    return {
+        "wrong answers": len(rows),
+        "actions": Counter(row["action"] for row in rows),
+        "medians, not flagged": _medians([row for row in rows if not row["drafts"]]),
+        "medians, flagged": _medians([row for row in rows if row["drafts"]]),
+    }
 
 
-def main(
-    file: Path, output: Path, probe: str = DEFAULT_PROBE, answers: int = 50, attempts: int = 1, clients: int = 1
-) -> None:
+def main(file: Path, output: Path, probe: str = DEFAULT_PROBE, answers: int = 50, attempts: int = 1) -> None:
     """Tries the first `answers` rows of `file` whose `label` is false, except those that `output` already has.
 
-    `file` is JSON Lines, with `messages`, or with `context`, `question` and `response`. Several `clients` finish
-    sooner, since their repairs are written together, but then the seconds added include waiting for each other.
+    `file` is JSON Lines, with `messages`, or with `context`, `question` and `response`.
     """
     done = {row["line"] for row in read_journal(output)}
     if cases := {case.line: case for case in list(_wrong_answers(file))[:answers] if case.line not in done}:
-        _run(cases, output, probe, attempts, clients)
+        _run(cases, output, probe, attempts)
     print(json.dumps(_figures(read_journal(output)), indent=2))
 
 
