@@ -6,6 +6,7 @@ from typing import Any
 
 from pinose.core.request import DetectRequest
 from pinose.core.result import Basis, Detection, Evidence, SentenceScore, Span, Timing, Verdict
+from pinose.models.engine.fault import words_at_fault
 from pinose.models.engine.judge import Judgement, Scored, Skipped
 from pinose.models.engine.plan import Claim, Plan
 from pinose.models.probe.head import Bands
@@ -33,11 +34,19 @@ def _verdict_fields(factuality: float, basis: Basis, bands: Bands, may_be_vouche
     return {"factuality": factuality, "flagged": verdict == "likely_false", "verdict": verdict, "basis": basis}
 
 
-def _evidence(plan: Plan, claim: Claim, judgement: Scored) -> Evidence | None:
+def _spans(claim: Claim, judgement: Scored) -> list[Span]:
+    """The words at fault: those that code found, or else those that the model blames."""
+    sentence, places = claim.sentence, judgement.at_fault
+    if not places and judgement.scores:
+        places = tuple(sentence.locate(*words) for words in words_at_fault(sentence.text, judgement.scores))
+    return [Span(start=start, end=end) for start, end in places]
+
+
+def _evidence(plan: Plan, claim: Claim, judgement: Scored, spans: Sequence[Span]) -> Evidence | None:
     if judgement.grounds is None:
         return None
     is_supported = judgement.support == "supported"
-    at_fault = "" if is_supported else " ".join(plan.response[start:end] for start, end in judgement.at_fault)
+    at_fault = "" if is_supported else " ".join(plan.response[span.start : span.end] for span in spans)
     sentence, grounds = claim.sentence, judgement.grounds
     lead_in = sentence.lead_in or plan.setting.question.text
     must_be_close = judgement.support == "not_found"
@@ -56,14 +65,14 @@ def decide_sentence(
     basis: Basis = "context" if judgement.support else "knowledge"
     bands, unread = _bands(judgement.head, threshold, probe), plan.setting.question.unread
     fields = _verdict_fields(judgement.factuality, basis, bands, judgement.may_be_vouched_for and not unread)
-    shows_fault = basis == "context" and fields["verdict"] != "likely_true"
+    spans = _spans(claim, judgement) if basis == "context" and fields["verdict"] != "likely_true" else None
     return SentenceScore(
         **place,
         **fields,
         status="scored",
         support=judgement.support,
-        evidence=_evidence(plan, claim, judgement),
-        spans=[Span(start=start, end=end) for start, end in judgement.at_fault] if shows_fault else None,
+        evidence=_evidence(plan, claim, judgement, spans or ()),
+        spans=spans,
         reason=judgement.reason or (None if fields["flagged"] else unread),
     )
 

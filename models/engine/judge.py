@@ -1,10 +1,9 @@
 """Whose word settles a claim: the operator's documents, then a user's pasted text, then the model's knowledge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pinose.core.result import Support
-from pinose.models.engine.fault import words_at_fault
 from pinose.models.engine.plan import Check, Claim, Grounds
 from pinose.models.engine.score import Scores
 from pinose.models.engine.setting import Setting
@@ -40,7 +39,9 @@ class Scored:
     """None if the score rests on the model's knowledge."""
     grounds: Grounds | None = None
     at_fault: tuple[tuple[int, int], ...] = ()
-    """The words that are likeliest to be wrong, at offsets into the response."""
+    """The words that code holds against it, at offsets into the response."""
+    scores: Scores | None = field(default=None, compare=False)
+    """From the pass that read the documents. They say which words the model holds against it."""
     reason: str | None = None
     is_settled_by_code: bool = False
     may_be_vouched_for: bool = True
@@ -65,14 +66,16 @@ def _by_head(check: Check, scores: Scores, probe: Probe) -> Judgement:
 
 
 def _refuted(support: Support, reason: str, start: int, end: int, grounds: Grounds | None = None) -> Scored:
-    return Scored(CONTEXT_HEADS.factuality, 0.0, 0.0, support, grounds, ((start, end),), reason, True)
+    return Scored(
+        CONTEXT_HEADS.factuality, 0.0, 0.0, support, grounds, ((start, end),), reason=reason, is_settled_by_code=True
+    )
 
 
 def _first(grounds: Grounds, status: str) -> Finding | None:
     return next((finding for finding in grounds.findings if finding.status == status), None)
 
 
-def _by_documents(claim: Claim, grounds: Grounds, scores: Scores, probe: Probe) -> Judgement:
+def _by_documents(grounds: Grounds, scores: Scores, probe: Probe) -> Judgement:
     if wrong := _first(grounds, "wrong"):
         return _refuted("contradicted", wrong.reason, wrong.start, wrong.end, grounds)
     judgement = _by_head(grounds.check, scores, probe)
@@ -81,8 +84,7 @@ def _by_documents(claim: Claim, grounds: Grounds, scores: Scores, probe: Probe) 
     support: Support = "supported"
     if not _says_yes(judgement.head, scores, probe):
         support = "contradicted" if _says_yes(CONTRADICTION_HEAD, scores, probe) else "not_found"
-    at_fault = tuple(claim.sentence.locate(*span) for span in words_at_fault(claim.sentence.text, scores))
-    judgement = replace(judgement, support=support, grounds=grounds, at_fault=at_fault)
+    judgement = replace(judgement, support=support, grounds=grounds, scores=scores)
     if unfound := _first(grounds, "unfound"):
         places = ((unfound.start, unfound.end),)
         return replace(judgement, at_fault=places, reason=unfound.reason, may_be_vouched_for=False)
@@ -103,8 +105,8 @@ def _without_documents(claim: Claim, check: Check, scores: Mapping[Check, Scores
 
 def judge(claim: Claim, setting: Setting, scores: Mapping[Check, Scores], probe: Probe) -> Judgement | Check:
     """The claim's judgement, or the check that must be scored first."""
-    if claim.by_knowledge is None:
-        return Skipped(claim.sentence.skip_reason or "empty")
+    if claim.sentence.skip_reason:
+        return Skipped(claim.sentence.skip_reason)
     if setting.strict and not claim.by_documents:
         return _without_documents(claim, claim.by_knowledge, scores, probe)
     for grounds in claim.by_documents:
@@ -113,7 +115,7 @@ def judge(claim: Claim, setting: Setting, scores: Mapping[Check, Scores], probe:
         may_be_in_question = found.logits and not setting.strict and grounds.sources is setting.with_pasted
         if may_be_in_question and claim.if_in_question and _says_yes(IN_QUESTION_HEAD, found, probe):
             return _by_knowledge(claim.if_in_question, scores, probe)
-        judgement = _by_documents(claim, grounds, found, probe)
+        judgement = _by_documents(grounds, found, probe)
         if isinstance(judgement, Skipped) or judgement.support != "not_found":
             return judgement
         if grounds is claim.by_documents[-1] and (setting.strict or not _says_yes(GENERAL_HEAD, found, probe)):

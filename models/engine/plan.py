@@ -35,12 +35,12 @@ class Grounds:
 
 @dataclass(frozen=True)
 class Claim:
-    """A sentence of the response, and the ways in which it can be checked: none, if its form is a reason to skip it."""
+    """A sentence of the response, and the ways in which it can be checked, unless it has a `skip_reason`."""
 
     sentence: Sentence
-    by_documents: tuple[Grounds, ...] = ()
+    by_documents: tuple[Grounds, ...]
     """In the order in which they are believed."""
-    by_knowledge: Check | None = None
+    by_knowledge: Check
     if_in_question: Check | None = None
     """By knowledge, after the pasted text, for a user who asks whether that text is true."""
 
@@ -88,7 +88,7 @@ def _by_knowledge(sentence: Sentence, question: str, probe: Probe) -> Check:
 
 def claim_of(sentence: Sentence, response: str, setting: Setting, probe: Probe) -> Claim:
     if sentence.skip_reason:
-        return Claim(sentence)
+        return Claim(sentence, (), _by_knowledge(sentence, setting.question.text, probe))
     question, believed = setting.question.text, setting.sources
     if setting.with_pasted and not (setting.strict or setting.with_pasted.may_settle(sentence.text, question)):
         believed.pop()
