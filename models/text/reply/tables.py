@@ -56,12 +56,14 @@ class _Table:
     """Known once there is a row. Markdown demands a header, so that is sometimes just the first row."""
 
     def read(self, row: Placed, cells: Sequence[Placed]) -> Piece:
+        has_header = any(cell.text for cell in self.header)
         if self.names_columns is None:
-            self.names_columns = not _holds_data(self.header, cells)
+            self.names_columns = has_header and not _holds_data(self.header, cells)
         if self.names_columns or not cells:
             return make_piece(row, "row", read_row(cells, self.header))
         name_and_values = cells[0].sub(_LAST_COLON), read_row(cells[1:])
-        return make_piece(row, "unnamed_row", join((part for part in name_and_values if part.text), ": "))
+        shown = join((part for part in name_and_values if part.text), ": ")
+        return make_piece(row, "unnamed_row" if has_header else "row", shown)
 
 
 def _cells_of(row: Placed, is_html: bool = False) -> list[Placed]:

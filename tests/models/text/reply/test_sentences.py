@@ -241,6 +241,15 @@ def test_a_header_that_holds_data_names_no_column(header, row, expected):
         assert (last.text, last.lead_in) == expected
 
 
+@pytest.mark.parametrize(
+    "table",
+    ["| | |\n|-|-|\n| Anthem | Ja, vi elsker |", "<table><tr><th>Anthem</th><td>Ja, vi elsker</td></tr></table>"],
+)
+def test_with_no_header_a_rows_first_cell_is_its_name(table):
+    last = split_reply(f"| Capital | Oslo |\n|-|-|\n\n{table}")[-1]
+    assert (last.text, last.lead_in) == ("Anthem: Ja, vi elsker", "")
+
+
 def test_a_ragged_table_loses_no_cell_and_takes_no_prose():
     assert claims("| A | B |\n|-|-|\n| x \\| y | | extra |\nIce floats.") == ["A; B", "A: x | y; extra", "Ice floats."]
 
