@@ -88,11 +88,11 @@ class SpanBySpan:
             self._attend(own_query, span.append_kv(layer, own_kv), self._mask(span, spec.window, query), spec)
             for span, own_query, own_kv in zip(self._spans, queries, kvs, strict=True)
         ]
-        for span in self._spans:
-            if span in self._keep:
-                span.own_kv(layer)
-            else:
+        for span, own_kv in zip(self._spans, kvs, strict=True):
+            if span not in self._keep:
                 del span.kv_cache[layer]
+            elif not span.growing:
+                span.keep_kv(layer, own_kv)
         return torch.cat([part.transpose(1, 2) for part in parts], dim=1)
 
     def _mask(self, span: Span, window: int | None, like: Tensor) -> Tensor | None:

@@ -3,7 +3,8 @@
 Not thread-safe: one thread must own a `Backbone`.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import torch
@@ -44,6 +45,8 @@ class Backbone:
         self.device = hardware.choose_device(device)
         self.pass_tokens = 256 if self.device.type == "cpu" else 1024
         """The size of pass beyond which a larger one is no faster for each token."""
+        self.short_pass_tokens = 32 if self.device.type == "cpu" else self.pass_tokens
+        """About a sentence's cost. Work ahead goes in such passes, and cached text in such spans."""
         self.prefix_cache = PrefixCache()
         self.store = WeightStore.of(checkpoint, weights_id)
 
@@ -70,6 +73,8 @@ class Backbone:
         hardware.release_freed_memory()
         self._decoder, self.graphs = self.path.decoder, self.path.graphs
         self.packed, self.precision = self._decoder.packed, self._decoder.precision
+        self.cuts_freely = self._decoder.attention_kernel is not None
+        """Whether a text's states are the same, to the bit, wherever it is cut into spans."""
         self.description = replace(whole, precision=self.precision, layers=range(1, self.depth + 1))
 
     @classmethod
@@ -123,10 +128,17 @@ class Backbone:
         return span
 
     @torch.inference_mode()
-    def read(self, spans: Sequence[Span], layers: Sequence[int], keep: Collection[Span] = ()) -> list[Tensor]:
+    def read(
+        self,
+        spans: Sequence[Span],
+        layers: Sequence[int],
+        keep: Collection[Span] = (),
+        wanted: Mapping[Span, int] | None = None,
+    ) -> list[Tensor]:
         """One pass that exits early, over spans whose parents come first or were kept.
 
-        Returns each span's hidden states, [layers, tokens, hidden].
+        Returns each span's hidden states, [layers, tokens, hidden]. With `wanted`, only so many of each span's last
+        tokens are sure to go through the last layer.
         """
         if not 1 <= min(layers) <= max(layers) <= self.depth:
             raise ModelError(f"Layers must be between 1 and {self.depth} for {self.name}.")
@@ -136,7 +148,10 @@ class Backbone:
         if self.graphs and not keep and fits_a_bucket(spans):
             packed = self.graphs.states(spans, layers).clone()  # The next replay overwrites the original.
         else:
-            packed = decoder.hidden(layers, **decoder.packed_inputs(spans, keep))
+            inputs = decoder.packed_inputs(spans, keep)
+            if decoder.fused and wanted is not None:
+                inputs["wanted_rows"] = {max(layers): _last_rows(spans, wanted)}
+            packed = decoder.hidden(layers, **inputs)
         lengths = [len(span.tokens) for span in spans]
         return list(packed[:, : sum(lengths)].split(lengths, dim=1))
 
@@ -174,6 +189,11 @@ class Backbone:
                 start, size = index, sum(map(len, text[1:]))
         if texts:
             yield slice(start, len(texts))
+
+
+def _last_rows(spans: Sequence[Span], counts: Mapping[Span, int]) -> list[int]:
+    ends = itertools.accumulate(len(span.tokens) for span in spans)
+    return [row for span, end in zip(spans, ends, strict=True) for row in range(end - counts.get(span, 0), end)]
 
 
 def distinct(paths: Iterable[Sequence[Span]]) -> list[Span]:

@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pinose.models.executors.local import architecture, attention, hardware
+from pinose.models.executors.local.cpu.attention import CompiledAttention
 from pinose.models.executors.local.cpu.linear import Kernel
+from pinose.models.executors.local.cpu.native import NativeKernel
 from pinose.models.executors.local.span import Span
 
 _WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -35,6 +37,8 @@ class Decoder:
         self.precision = "float32"
         self.kernel: Kernel | None = None
         """What multiplies, in int8."""
+        self.fused = False
+        """Whether its blocks are `FusedBlock`s."""
         self.packed = False
         self.few_shapes = False
         """Whether passes are padded to powers of two. MPS compiles a graph for each shape, and keeps them all."""
@@ -79,7 +83,7 @@ class Decoder:
         return {
             "input_ids": self.row(token for span in spans for token in span.tokens),
             "position_ids": self.row(position for span in spans for position in range(span.start, len(span.history))),
-            "packing": attention.SpanBySpan(spans, keep, self.few_shapes),
+            "packing": self._packing(spans, keep),
         }
 
     def hidden(self, layers: Sequence[int], **inputs: Any) -> Tensor:
@@ -123,6 +127,17 @@ class Decoder:
             for layer in layers:
                 hooks.enter_context(self.blocks[layer - 1].register_forward_hook(functools.partial(hook, layer)))
             yield
+
+    @property
+    def attention_kernel(self) -> NativeKernel | None:
+        """The compiled kernel that attends, if one does."""
+        return self.kernel if self.fused and isinstance(self.kernel, NativeKernel) else None
+
+    def _packing(self, spans: Sequence[Span], keep: Collection[Span]) -> attention.Packing:
+        # A text that is being written has one query a pass, which would leave most of the kernel's lanes empty.
+        if self.attention_kernel and not any(span.growing for span in spans):
+            return CompiledAttention(self.attention_kernel, spans, keep)
+        return attention.SpanBySpan(spans, keep, self.few_shapes)
 
     def _padded_length(self, tokens: int) -> int:
         if self.few_shapes:

@@ -12,6 +12,7 @@ from pinose.models.executors.base import Executor, Fault, Read, Reading, Result,
 from pinose.models.executors.local import generation
 from pinose.models.executors.local.backbone import Backbone, Depth, distinct
 from pinose.models.executors.local.cuda.graphs import BUCKETS
+from pinose.models.executors.local.cutting import Text
 from pinose.models.executors.local.generation import Generation
 from pinose.models.executors.local.loading import Checkpoint
 from pinose.models.executors.local.prefill import Prefill, hidden_states, run_pass
@@ -109,7 +110,7 @@ class LocalExecutor:
         """The spans for one pass, from readings with the prefix and layers of the first."""
         chosen: dict[Reading, list[Span]] = {}
         faults: list[Fault] = []
-        room = self.backbone.pass_tokens
+        room = size = self.backbone.short_pass_tokens if is_ahead else self.backbone.pass_tokens
         for reading in readings:
             first = next(iter(chosen), reading)
             if (reading.prefix, reading.layers) != (first.prefix, first.layers):
@@ -119,10 +120,10 @@ class LocalExecutor:
             except Exception as error:  # It may read a prefix, which can fail as any pass can.
                 faults.append(self._fault(reading, error))
                 continue
-            spans = prefill.next_spans(room)
+            spans = prefill.next_spans(room, at_least_one=not chosen)
             completes = len(spans) == len(prefill.queue)
             if not completes and not prefill.started:
-                if prefill.tokens_left <= self.backbone.pass_tokens or not spans:
+                if prefill.tokens_left <= size or not spans:
                     break  # It is first in line for the next pass.
                 if list(self._is_ahead.values()).count(is_ahead) >= MAX_PART_READ:
                     continue
@@ -137,9 +138,12 @@ class LocalExecutor:
     def _prefill(self, reading: Reading) -> Prefill:
         """Documents go in the prefix cache, and so does a question that will come again."""
         if reading not in self._prefills:
-            texts = [text.segments for text in reading.inputs]
-            cached = [text.document_segments + reading.repeats_question for text in reading.inputs]
-            self._prefills[reading] = Prefill(self.backbone, texts, reading.layers, cached)
+            before = "question" in reading.poolings  # That is the token before the sentence.
+            texts = [
+                Text(text.segments, len(text.segments[-1]) + before, text.document_segments + reading.repeats_question)
+                for text in reading.inputs
+            ]
+            self._prefills[reading] = Prefill(self.backbone, texts, reading.layers)
         return self._prefills[reading]
 
     def _read(self, chosen: dict[Reading, list[Span]]) -> list[Result]:

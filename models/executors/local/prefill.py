@@ -7,68 +7,75 @@ import torch
 from torch import Tensor
 
 from pinose.models.executors.local.backbone import Backbone
+from pinose.models.executors.local.cutting import Cutter, Piece, Text
 from pinose.models.executors.local.span import Span
-from pinose.models.executors.tokenizer import Segments, Tokens
+from pinose.models.executors.tokenizer import Segments
 
 Share = tuple["Prefill", Sequence[Span]]
 """Some spans from the front of a prefill's queue."""
 
 
-class Prefill:
-    """The work of getting some texts' hidden states: a queue of spans, none longer than a pass.
+def _depth_first(texts: Sequence[Segments]) -> list[int]:
+    """Their indices, with those that begin alike together, so that few spans wait for their children.
 
-    Spans are cut the same way whatever else is being read, so a text's states do not depend on its company.
+    Otherwise they stay in order, since a stream's sentences are released in order.
     """
+    first_with: dict[Segments, int] = {}
+    branches = [
+        [first_with.setdefault(text[: end + 1], index) for end in range(len(text))] for index, text in enumerate(texts)
+    ]
+    return sorted(range(len(texts)), key=branches.__getitem__)
 
-    def __init__(
-        self, backbone: Backbone, texts: Sequence[Segments], layers: Sequence[int], cached_segments: Sequence[int] = ()
-    ) -> None:
-        """`cached_segments` says, for each text, how many segments after its prefix go in the prefix cache."""
+
+class Prefill:
+    """The work of getting some texts' hidden states: a queue of spans, none longer than a pass."""
+
+    def __init__(self, backbone: Backbone, texts: Sequence[Text], layers: Sequence[int]) -> None:
         self.layers = tuple(layers)
         self.queue: deque[Span] = deque()
         self.started = False
-        self._backbone = backbone
+        self.wanted: dict[Span, int] = {}
+        """How many of a span's last tokens' states some text wants."""
+        self._backbone, self._texts = backbone, texts
         self._to_cache: set[Span] = set()
         self._paths: dict[int, list[Span]] = {}
         self._states: dict[Span, Tensor] = {}
-        spans: dict[tuple[Span | None, Tokens], Span] = {}
-        # In sorted order the tree is read depth first, so that few spans wait for their children.
-        for index in sorted(range(len(texts)), key=texts.__getitem__):
-            self._paths[index] = self._add_path(texts[index], cached_segments[index] if cached_segments else 0, spans)
+        cutter = Cutter(backbone, texts)
+        spans: dict[tuple[Span | None, Piece], Span] = {}
+        for index in _depth_first([text.segments for text in texts]):
+            self._paths[index] = self._add_path(texts[index], cutter, spans)
         self._unread_children = Counter(span.parent for span in self.queue)
         self._readers = Counter(span for path in self._paths.values() for span in path)
 
-    def _add_path(self, text: Segments, cached: int, spans: dict[tuple[Span | None, Tokens], Span]) -> list[Span]:
+    def _add_path(self, text: Text, cutter: Cutter, spans: dict[tuple[Span | None, Piece], Span]) -> list[Span]:
         """Queue the spans of a text that are new. Returns those whose states the text will get."""
-        backbone, (prefix, *segments) = self._backbone, text
-        if not backbone.packed:  # With no KV cache, a text is read whole.
-            segments, cached = [sum(segments, ())], 0
-        parent, path = backbone.prefix(prefix), []
-        for number, segment in enumerate(segments):
-            for tokens in backbone.chunks(segment, backbone.pass_tokens):
-                span = backbone.prefix_cache.find(parent, tokens, max(self.layers)) if number < cached else None
-                span = span or spans.get((parent, tokens))
-                if span is None:
-                    span = spans[parent, tokens] = Span(tokens, parent)
-                    self.queue.append(span)
-                if number < cached:
+        cache, first_wanted = self._backbone.prefix_cache, sum(map(len, text.segments)) - text.wanted
+        parent, path = self._backbone.prefix(text.segments[0]), []
+        for piece in cutter.pieces(text):
+            span = spans.get((parent, piece))
+            if span is None and piece.is_cached:
+                span = cache.find(parent, piece.tokens, max(self.layers))
+            if span is None:
+                span = Span(piece.tokens, parent)
+                self.queue.append(span)
+                if piece.is_cached:
                     self._to_cache.add(span)
-                else:
-                    path.append(span)
-                parent = span
+            if (wanted := min(len(span.tokens), len(span.history) - first_wanted)) > 0:
+                self.wanted[span] = max(wanted, self.wanted.get(span, 0))
+                path.append(span)
+            spans[parent, piece] = parent = span
         return path
 
     @property
     def tokens_left(self) -> int:
         return sum(len(span.tokens) for span in self.queue)
 
-    def next_spans(self, room: int) -> list[Span]:
-        """The spans at the front of the queue that fit in `room` tokens. A whole pass always takes at least one."""
+    def next_spans(self, room: int, at_least_one: bool = True) -> list[Span]:
+        """The spans at the front of the queue that fit in `room` tokens."""
         taken: list[Span] = []
-        whole_pass = room >= self._backbone.pass_tokens
         for span in self.queue:
             room -= len(span.tokens)
-            if room < 0 and (taken or not whole_pass):
+            if room < 0 and (taken or not at_least_one):
                 break
             taken.append(span)
         return taken
@@ -85,7 +92,7 @@ class Prefill:
         return keep
 
     def record(self, spans: Sequence[Span], states: Mapping[Span, Tensor]) -> dict[int, Tensor]:
-        """Take a pass's results. Returns the texts that it completed: [layers, uncached tokens, hidden] by index."""
+        """Take a pass's results. Returns the texts that it completed: [layers, wanted tokens, hidden] by index."""
         self.started = True
         for span in spans:
             self.queue.popleft()
@@ -97,7 +104,8 @@ class Prefill:
         completed = {}
         for index, path in list(self._paths.items()):
             if path[-1] in self._states:
-                completed[index] = torch.cat([self._states[span] for span in path], dim=1)
+                joined = torch.cat([self._states[span] for span in path], dim=1)
+                completed[index] = joined[:, -self._texts[index].wanted :]
                 self._forget(index)
         return completed
 
@@ -112,7 +120,8 @@ def run_pass(backbone: Backbone, shares: Sequence[Share]) -> list[dict[int, Tens
     """Read the shares together, which must want the same layers. Returns what `Prefill.record` gives for each."""
     spans = [span for _, own in shares for span in own]
     keep = {span for prefill, own in shares for span in prefill.spans_to_keep(own)}
-    states = dict(zip(spans, backbone.read(spans, shares[0][0].layers, keep), strict=True))
+    wanted = {span: prefill.wanted.get(span, 0) for prefill, own in shares for span in own}
+    states = dict(zip(spans, backbone.read(spans, shares[0][0].layers, keep, wanted), strict=True))
     return [prefill.record(own, states) for prefill, own in shares]
 
 
@@ -125,5 +134,6 @@ def read_all(backbone: Backbone, prefill: Prefill) -> Iterator[tuple[int, Tensor
 
 def hidden_states(backbone: Backbone, texts: Sequence[Segments], layers: Sequence[int]) -> list[Tensor]:
     """Each text's states after its prefix, [layers, tokens, hidden], in as many passes as that takes."""
-    found = dict(read_all(backbone, Prefill(backbone, texts, layers)))
+    whole = [Text(segments, wanted=sum(map(len, segments[1:]))) for segments in texts]
+    found = dict(read_all(backbone, Prefill(backbone, whole, layers)))
     return [found[index] for index in range(len(texts))]

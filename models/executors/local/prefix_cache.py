@@ -1,6 +1,7 @@
 """The KV cache of text that many requests begin with: templates' prefixes, and documents."""
 
 from collections import OrderedDict
+from weakref import WeakKeyDictionary
 
 from pinose.models.executors.local.span import Span
 from pinose.models.executors.tokenizer import Tokens
@@ -16,6 +17,8 @@ class PrefixCache:
         self.bytes = 0
         self._spans: OrderedDict[Span, None] = OrderedDict()
         self._children: dict[tuple[Span | None, Tokens], Span] = {}
+        self._twins: WeakKeyDictionary[Span, Span] = WeakKeyDictionary()
+        """Requests that come together each read what they share. The first to finish stands for the others."""
 
     def find(self, parent: Span | None, tokens: Tokens, depth: int) -> Span | None:
         """The span of these tokens after `parent`, if it was read through at least `depth` layers."""
@@ -27,10 +30,13 @@ class PrefixCache:
 
     def add(self, span: Span) -> None:
         """Keep a span that has been read. One whose parent has gone could never be found, and is not kept."""
-        if span.parent is not None and span.parent not in self._spans:
-            return
+        if span.parent is not None:
+            span.parent = self._twins.get(span.parent, span.parent)
+            if span.parent not in self._spans:
+                return
         if (earlier := self._children.get((span.parent, span.tokens))) is not None:
             if len(earlier.kv_cache) >= len(span.kv_cache):
+                self._twins[span] = earlier
                 return
             self._remove(earlier)
         self._children[span.parent, span.tokens] = span

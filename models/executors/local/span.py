@@ -58,10 +58,10 @@ class Span:
         self.kv_cache[layer] = cache
         return self.cached_kv(layer)
 
-    def own_kv(self, layer: int) -> None:
-        """Copy the stored keys and values out of the pass's tensors, so that those can be freed."""
-        if not self.growing:
-            self.kv_cache[layer].tensor = self.kv_cache[layer].tensor.clone(memory_format=torch.contiguous_format)
+    def keep_kv(self, layer: int, own: Tensor) -> None:
+        """Store a copy of this span's keys and values, so that the pass's tensors can be freed."""
+        copy = own.clone(memory_format=torch.contiguous_format)
+        self.kv_cache[layer] = _LayerCache(copy, self.start, len(self.history))
 
     def _cache_with_room(self, layer: int, own: Tensor) -> _LayerCache:
         """The parent's cache if this span can go on its end, or else a roomier copy."""

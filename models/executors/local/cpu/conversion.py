@@ -14,7 +14,7 @@ from pinose.models.executors.local.cpu.linear import Int8Linear, Quantizer
 from pinose.models.executors.local.cpu.native import VnniKernel
 from pinose.models.executors.local.decoder import Decoder
 
-PANEL = VnniKernel.panel
+PANEL = VnniKernel().panel
 """Every kernel takes a multiple of this many outputs."""
 
 
@@ -84,7 +84,7 @@ def to_int8(decoder: Decoder, quantizer: Quantizer, fused: bool) -> None:
         table = quantizer.store.get("embedding", lambda: {"table": embedding.weight.data.clone()})["table"]
         model.set_input_embeddings(_StoredEmbedding(embedding, table))
     decoder.move(decoder.device, "int8")
-    decoder.kernel = quantizer.kernel
+    decoder.kernel, decoder.fused = quantizer.kernel, fused
     decoder.set_packed(True)
 
 

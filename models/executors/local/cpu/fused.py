@@ -1,5 +1,6 @@
 """One int8 decoder block for Llama and its relatives: four products in place of seven, and few steps between."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -78,7 +79,7 @@ class FusedBlock(nn.Module):
         name = f"{self._layer}.fused"
         self._qkv = _query_key_value(f"{name}.qkv", attention, quantizer)
         self._out = _into_residual(f"{name}.out", attention.o_proj, multiplier, quantizer)
-        self._gate_up = quantizer.linear(f"{name}.gate_up", lambda: [mlp.gate_proj.weight, mlp.up_proj.weight], None)
+        self._gate_up = quantizer.gated(f"{name}.gate_up", mlp.gate_proj.weight, mlp.up_proj.weight)
         self._down = _into_residual(f"{name}.down", mlp.down_proj, multiplier, quantizer)
 
     def _position(self, queries_and_keys: Tensor, cos: Tensor, sin: Tensor) -> None:
@@ -91,14 +92,31 @@ class FusedBlock(nn.Module):
             queries_and_keys.mul_(cos).addcmul_(crossed, sin * self._rope_signs)
 
     def forward(
-        self, hidden: Tensor, *, position_embeddings: tuple[Tensor, Tensor], packing: Packing, **_: object
+        self,
+        hidden: Tensor,
+        *,
+        position_embeddings: tuple[Tensor, Tensor],
+        packing: Packing,
+        wanted_rows: Mapping[int, Sequence[int]] | None = None,
+        **_: object,
     ) -> Tensor:
+        """If `wanted_rows` has this layer's number, other rows only give their keys and values, and pass unchanged."""
         hidden = hidden[0]  # [tokens, width]
         tokens, heads = len(hidden), self._heads
         qkv = self._qkv.multiply(hidden, self._attention_norm).view(tokens, -1, self._head_size).transpose(0, 1)
         self._position(qkv[: heads + self._key_heads], *position_embeddings)
         spec = AttentionSpec(self._scale, attention_window(self._config, self._layer))
         mixed = packing.attend(self._layer, qkv[None, :heads], qkv[heads:].unflatten(0, (2, -1)), spec)
-        hidden = self._out.multiply(mixed.view(tokens, -1), Preparation(Step.ALREADY_ROTATED), hidden)
-        gates_and_values = self._gate_up.multiply(hidden, self._mlp_norm)
-        return self._down.multiply(gates_and_values, Preparation(Step.SILU_GATE), hidden)[None]
+        mixed = mixed.view(tokens, -1)
+        rows = (wanted_rows or {}).get(self._layer + 1)
+        if rows is None:
+            return self._after_attention(hidden, mixed)[None]
+        if rows:
+            index = torch.tensor(rows)
+            hidden = hidden.index_copy(0, index, self._after_attention(hidden[index], mixed[index]))
+        return hidden[None]
+
+    def _after_attention(self, hidden: Tensor, mixed: Tensor) -> Tensor:
+        hidden = self._out.multiply(mixed, Preparation(Step.ALREADY_ROTATED), hidden)
+        gated = self._gate_up.multiply(hidden, self._mlp_norm)
+        return self._down.multiply(gated, Preparation(Step.ROTATE), hidden)

@@ -1,7 +1,7 @@
 """A linear layer in int8.
 
-Weights have one step for each output, and activations one for each token, so a token's result does not depend
-on its neighbours. Both are rotated first (hadamard.py).
+Weights have one step for each output, and each token's activations have their own, so a token's result does not
+depend on its neighbours. Both are rotated first (hadamard.py).
 """
 
 import enum
@@ -28,8 +28,6 @@ class Step(enum.IntEnum):
     ALREADY_ROTATED = 0
     ROTATE = 1
     RMS_NORM = 2
-    SILU_GATE = 3
-    """The inputs are gates, then as many values."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +59,10 @@ class Kernel(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def lanes(self) -> int:
+        """A gated product's rows of weights are this many gates, then as many values, and so on."""
+
     def fits(self, outputs: int, inputs: int) -> bool:
         """Whether it can multiply by a matrix of this shape."""
 
@@ -73,7 +75,8 @@ class Kernel(Protocol):
     def arrange(self, levels: Tensor) -> Tensor:
         """Lay rounded rows out as `product` wants them."""
 
-    def product(self, weights: QuantizedWeights) -> Product: ...
+    def product(self, weights: QuantizedWeights, gated: bool) -> Product:
+        """A gated one gives half as many outputs, each SiLU(gate) * value."""
 
 
 def quantize(matrices: Sequence[Tensor], kernel: Kernel) -> QuantizedWeights:
@@ -90,13 +93,19 @@ def quantize(matrices: Sequence[Tensor], kernel: Kernel) -> QuantizedWeights:
     return QuantizedWeights(torch.cat(levels), torch.cat(steps), torch.cat(totals))
 
 
+def interleave(gates: Tensor, values: Tensor, kernel: Kernel) -> Tensor:
+    """The rows of a gated product's weights."""
+    runs = [matrix.unflatten(0, (-1, kernel.lanes)) for matrix in (gates, values)]
+    return torch.stack(runs, dim=1).flatten(0, 2)
+
+
 class Int8Linear(nn.Module):
     """Stands in for `nn.Linear`, or several side by side. float32 in and out."""
 
-    def __init__(self, weights: QuantizedWeights, bias: Tensor | None, kernel: Kernel) -> None:
+    def __init__(self, weights: QuantizedWeights, bias: Tensor | None, kernel: Kernel, gated: bool = False) -> None:
         super().__init__()
         self._bias = None if bias is None else bias.detach().to(torch.float32, copy=True)
-        self._product = kernel.product(weights)
+        self._product = kernel.product(weights, gated)
 
     @classmethod
     def of(cls, weight: Tensor, bias: Tensor | None, kernel: Kernel) -> "Int8Linear":
@@ -121,7 +130,13 @@ class Quantizer:
 
     def linear(self, name: str, matrices: Callable[[], Sequence[Tensor]], bias: Tensor | None) -> Int8Linear:
         """`name` is the layer's within its model. `matrices` is called only if the layer is not stored."""
+        return Int8Linear(self._weights(name, matrices), bias, self.kernel)
+
+    def gated(self, name: str, gates: Tensor, values: Tensor) -> Int8Linear:
+        weights = self._weights(name, lambda: [interleave(gates, values, self.kernel)])
+        return Int8Linear(weights, None, self.kernel, gated=True)
+
+    def _weights(self, name: str, matrices: Callable[[], Sequence[Tensor]]) -> QuantizedWeights:
         stored = self.store.get(f"{self.kernel.name}.{name}", lambda: vars(quantize(matrices(), self.kernel)))
         # torch's kernels repack the levels, and the small tensors must not then keep the file mapped.
-        weights = QuantizedWeights(stored["levels"], stored["steps"].clone(), stored["totals"].clone())
-        return Int8Linear(weights, bias, self.kernel)
+        return QuantizedWeights(stored["levels"], stored["steps"].clone(), stored["totals"].clone())

@@ -17,28 +17,45 @@ LARGEST_WEIGHT = 127
 
 
 @functools.cache
-def _compiled_linear(kernel: str, instructions: str) -> Callable[..., None]:
+def _library() -> ctypes.CDLL:
     paths = (Path(__file__).with_name(f"_kernel{suffix}") for suffix in machinery.EXTENSION_SUFFIXES)
     path = next((path for path in paths if path.exists()), None)
     if path is None:
         raise OSError("it was not compiled when PiNose was installed")
-    library = ctypes.CDLL(str(path))
-    if not library[f"{kernel}_supported"]():
-        raise OSError(f"this processor has no {instructions}")
-    pointer, integer = ctypes.c_void_p, ctypes.c_int64
-    inputs = (pointer, integer, integer, integer, pointer, ctypes.c_float)
-    weights = (pointer, pointer, pointer, integer)
-    linear = library[f"{kernel}_linear"]
-    linear.argtypes = (*inputs, *weights, pointer, pointer, pointer, pointer, integer)
-    linear.restype = None
-    return linear
+    return ctypes.CDLL(str(path))
+
+
+def fields(kind: type, names: str) -> list[tuple[str, type]]:
+    """Some of a C structure's."""
+    return [(name, kind) for name in names.split()]
+
+
+class _Arguments(ctypes.Structure):
+    """`Product` in c/product.h."""
+
+    _fields_ = (
+        *fields(ctypes.c_int64, "tokens width outputs preparation threads gated"),
+        *fields(ctypes.c_void_p, "inputs gain residual weights steps totals levels ranges result"),
+        *fields(ctypes.c_float, "epsilon"),
+    )
 
 
 class NativeKernel(ABC):
     name: str
     instructions: str
-    panel: int
-    """Outputs in one step of the product."""
+    lanes: int
+    """Floats in one of its vectors."""
+
+    @property
+    def panel(self) -> int:
+        """Outputs in one step of the product."""
+        return 2 * self.lanes
+
+    def function(self, name: str) -> Callable[[object], object]:
+        """Each takes a reference to a structure."""
+        if not _library()[f"{self.name}_supported"]():
+            raise OSError(f"this processor has no {self.instructions}")
+        return _library()[f"{self.name}_{name}"]
 
     def fits(self, outputs: int, inputs: int) -> bool:
         return outputs % self.panel == 0 and inputs % BLOCK == 0
@@ -54,63 +71,66 @@ class NativeKernel(ABC):
         quads = levels.view(torch.int32).view(len(levels) // self.panel, self.panel, -1)
         return quads.transpose(1, 2).contiguous().view(len(levels), -1).view(torch.int8)
 
-    def product(self, weights: QuantizedWeights) -> Product:
-        return _NativeProduct(_compiled_linear(self.name, self.instructions), weights)
+    def product(self, weights: QuantizedWeights, gated: bool) -> Product:
+        return _NativeProduct(self.function("product"), weights, gated)
 
 
 class VnniKernel(NativeKernel):
-    name, instructions, panel = "vnni", "AVX-512 VNNI", 32
+    name, instructions, lanes = "vnni", "AVX-512 VNNI", 16
 
     def steps(self, rotated: Tensor) -> Tensor:
         return rotated.abs().amax(1) / LARGEST_WEIGHT
 
 
 class Avx2Kernel(NativeKernel):
-    name, instructions, panel = "avx2", "AVX2", 16
+    name, instructions, lanes = "avx2", "AVX2", 8
 
-    LEVELS = 181
-    GROUP = 16
-    LANE_WEIGHTS = 8
-    """How many products are added in one 16-bit lane."""
-    _LANES = torch.eye(2).repeat_interleave(2, dim=0).repeat(GROUP // 4, 1)
-    """[GROUP, 2]: which of its two lanes each input goes to. A lane takes one pair from each quad."""
+    LONGEST = 178
+    """As in c/avx2.c."""
+    _SIXTEEN_BIT_LANES = torch.eye(2).repeat_interleave(2, dim=0).repeat(BLOCK // 4, 1)
+    """[BLOCK, 2]: which of the two each input goes to."""
 
     def steps(self, rotated: Tensor) -> Tensor:
         """The finest step for each output at which no 16-bit lane can overflow."""
-        groups, magnitudes = rotated.view(-1, self.GROUP), rotated.abs()
-        twice_heavier_side = (groups @ self._LANES).abs_().addmm_(magnitudes.view(-1, self.GROUP), self._LANES)
-        heavier_side = twice_heavier_side.view(len(rotated), -1).amax(1) / 2
-        rounding_room = self.LANE_WEIGHTS / 2
-        return torch.maximum(heavier_side / (self.LEVELS - rounding_room), magnitudes.amax(1) / LARGEST_WEIGHT)
+        squared_lengths = rotated.square().view(-1, BLOCK) @ self._SIXTEEN_BIT_LANES
+        longest = squared_lengths.view(len(rotated), -1).amax(1).sqrt()
+        largest = rotated.abs().amax(1)
+        top_level = (self.LONGEST * largest / longest).nan_to_num(LARGEST_WEIGHT).floor()
+        return largest / top_level.clamp(1, LARGEST_WEIGHT)
+
+    def arrange(self, levels: Tensor) -> Tensor:
+        """Flipping the top bit adds 128, to a byte that is then read as unsigned."""
+        return super().arrange(levels) ^ -128
 
 
 class _NativeProduct:
-    def __init__(self, linear: Callable[..., None], weights: QuantizedWeights) -> None:
-        self._linear = linear
-        self._weights = weights  # Owns the memory behind the addresses.
-        self._outputs, self._inputs = weights.levels.shape
-        self._addresses = (weights.levels.data_ptr(), weights.steps.data_ptr(), weights.totals.data_ptr())
+    def __init__(self, multiply: Callable[[object], object], weights: QuantizedWeights, gated: bool) -> None:
+        self._multiply, self._weights, self._gated = multiply, weights, gated
 
     def __call__(self, inputs: Tensor, preparation: Preparation, residual: Tensor | None = None) -> Tensor:
         inputs = inputs.contiguous()
         residual = None if residual is None else residual.contiguous()
-        tokens = len(inputs)
-        result = inputs.new_empty(tokens, self._outputs)
-        levels = torch.empty(tokens, self._inputs, dtype=torch.uint8)
+        tokens, (outputs, width) = len(inputs), self._weights.levels.shape
+        result = inputs.new_empty(tokens, outputs // 2 if self._gated else outputs)
+        levels = torch.empty(tokens, 2 * width, dtype=torch.uint8)
         ranges = inputs.new_empty(tokens, 2)
-        self._linear(
-            inputs.data_ptr(),
-            tokens,
-            self._inputs,
-            preparation.step,
-            None if preparation.gain is None else preparation.gain.data_ptr(),
-            preparation.epsilon,
-            *self._addresses,
-            self._outputs,
-            None if residual is None else residual.data_ptr(),
-            result.data_ptr(),
-            levels.data_ptr(),
-            ranges.data_ptr(),
-            torch.get_num_threads(),
+        arguments = _Arguments(
+            tokens=tokens,
+            width=width,
+            outputs=outputs,
+            preparation=preparation.step,
+            threads=torch.get_num_threads(),
+            gated=self._gated,
+            inputs=inputs.data_ptr(),
+            gain=None if preparation.gain is None else preparation.gain.data_ptr(),
+            residual=None if residual is None else residual.data_ptr(),
+            weights=self._weights.levels.data_ptr(),
+            steps=self._weights.steps.data_ptr(),
+            totals=self._weights.totals.data_ptr(),
+            levels=levels.data_ptr(),
+            ranges=ranges.data_ptr(),
+            result=result.data_ptr(),
+            epsilon=preparation.epsilon,
         )
+        self._multiply(ctypes.byref(arguments))
         return result

@@ -25,7 +25,7 @@ from pinose.models.executors.local.loading import Checkpoint
 
 log = logging.getLogger(__name__)
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise this with any change to what is stored: the rotation, the rounding, a kernel's order, or the comparison."""
 VARIABLE = "PINOSE_WEIGHT_CACHE"
 MIN_PARAMETERS = 250_000_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pinose.models.executors.local.cpu.hadamard import rotate
+from pinose.models.executors.local.cpu.hadamard import BLOCK, rotate
 from pinose.models.executors.local.cpu.linear import Preparation, Product, QuantizedWeights, Step
 
 IntegerProduct = Callable[[Tensor], Tensor]
@@ -50,9 +50,6 @@ def _prepare(inputs: Tensor, preparation: Preparation) -> Tensor:
         return inputs
     if preparation.step is Step.RMS_NORM:
         inputs = torch.rms_norm(inputs, inputs.shape[-1:], preparation.gain, preparation.epsilon)
-    elif preparation.step is Step.SILU_GATE:
-        gates, values = inputs.chunk(2, dim=1)
-        inputs = nn.functional.silu(gates).mul_(values)
     return rotate(inputs)
 
 
@@ -76,6 +73,7 @@ class TorchKernel:
     pack: Callable[[Tensor, Tensor], IntegerProduct]
     largest_weight: int
     """Without VNNI, pairs of products are summed in 16 bits and saturate silently unless this is 63."""
+    lanes: int = BLOCK
 
     def fits(self, outputs: int, inputs: int) -> bool:
         return inputs % 4 == 0
@@ -90,17 +88,20 @@ class TorchKernel:
         """Zero weights under the trailer save cutting it off each row."""
         return nn.functional.pad(levels, (0, TRAILER))
 
-    def product(self, weights: QuantizedWeights) -> Product:
+    def product(self, weights: QuantizedWeights, gated: bool) -> Product:
         multiply, totals = self.pack(weights.levels, weights.steps), weights.totals
 
         def product(inputs: Tensor, preparation: Preparation, residual: Tensor | None = None) -> Tensor:
             prepared = _prepare(inputs, preparation)
-            if preparation.step in (Step.SILU_GATE, Step.ROTATE):  # Where massive activations arise.
+            if preparation.step is Step.ROTATE:  # Where massive activations arise.
                 _put_zero_on_a_level(prepared)
             rows: Tensor = torch.ops.quantized.embedding_bag_byte_prepack.default(prepared)
             trailers = rows.view(torch.float32)
             steps, lowest = trailers[:, -2:-1], trailers[:, -1:]
             result = multiply(rows).mul_(steps).addcmul_(lowest, totals)
+            if gated:
+                gates, values = result.unflatten(1, (-1, 2, self.lanes)).unbind(2)
+                result = nn.functional.silu(gates).mul_(values).flatten(1)
             return result if residual is None else result.add_(residual)
 
         return product

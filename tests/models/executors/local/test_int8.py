@@ -8,7 +8,7 @@ import torch
 
 from pinose.models.executors.local.cpu import int8
 from pinose.models.executors.local.cpu.hadamard import rotate
-from pinose.models.executors.local.cpu.linear import Int8Linear, Preparation, Step
+from pinose.models.executors.local.cpu.linear import Int8Linear, Preparation, Step, interleave, quantize
 from pinose.models.executors.local.cpu.native import Avx2Kernel, VnniKernel
 from pinose.models.executors.local.cpu.torch_kernels import TorchKernel
 from tests.tiny import backbone_of, distance, plain_model
@@ -63,17 +63,28 @@ def compiled(request):
 def test_the_compiled_kernel_equals_float32_and_gives_a_token_the_same_in_any_company(compiled, step, tokens):
     torch.manual_seed(0)
     weight, gain, residual = torch.randn(96, 192), torch.rand(192) + 0.5, torch.randn(tokens, 96)
-    x = torch.randn(tokens, 384 if step is Step.SILU_GATE else 192) * 3
+    x = torch.randn(tokens, 192) * 3
     prepared = {
         Step.ALREADY_ROTATED: lambda: rotate(x),
         Step.ROTATE: lambda: x,
         Step.RMS_NORM: lambda: torch.rms_norm(x, [192], gain, 1e-5),
-        Step.SILU_GATE: lambda: torch.nn.functional.silu(x[:, :192]) * x[:, 192:],
     }[step]()
     layer, preparation = Int8Linear.of(weight, None, compiled), Preparation(step, gain, 1e-5)
     found = layer.multiply(x, preparation, residual)
     assert distance(found - residual, prepared @ weight.T) < 0.025
     assert torch.equal(layer.multiply(x[-1:], preparation, residual[-1:]), found[-1:])
+
+
+@pytest.mark.parametrize("kernel", int8.KERNELS, ids=lambda kernel: kernel.name)
+def test_a_gated_product_is_silu_of_each_gate_times_its_value(kernel):
+    if fault := int8.fault_of(kernel):
+        pytest.skip(fault)
+    torch.manual_seed(0)
+    gates, values, x = torch.randn(128, 192), torch.randn(128, 192), torch.randn(15, 192) / 8
+    x[0] *= 200  # Past where an exponential overflows.
+    found = Int8Linear(quantize([interleave(gates, values, kernel)], kernel), None, kernel, gated=True)(x)
+    expected = torch.nn.functional.silu(x @ gates.T) * (x @ values.T)
+    assert all(distance(*rows) < 0.05 for rows in zip(found, expected, strict=True))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -82,6 +93,15 @@ def test_the_compiled_kernels_sums_cannot_overflow(compiled, sign):
     rotated_x[0, 0] = 0  # Every other input is then at the highest level, against the largest weights.
     found = Int8Linear.of(rotate(rotated_weight), None, compiled)(rotate(rotated_x))
     assert distance(found, rotated_x @ rotated_weight.T) < 0.01
+
+
+@pytest.mark.parametrize("width", [128, 28672])
+@pytest.mark.parametrize("filled", [1, 2, 3, 5, 8, 31, 64])
+def test_nor_can_they_where_the_inputs_point_the_same_way_as_the_weights(compiled, filled, width):
+    pattern = (torch.arange(width) % 64 < filled).float()
+    rotated_weight, rotated_x = torch.stack([pattern, -pattern] * 16), torch.stack([pattern, -pattern])
+    found = Int8Linear.of(rotate(rotated_weight), None, compiled)(rotate(rotated_x))
+    assert distance(found, rotated_x @ rotated_weight.T) < 0.03  # Equal values all round the same way.
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])

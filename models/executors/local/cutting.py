@@ -1,0 +1,76 @@
+"""Where texts are cut into spans, so that as few tokens as possible are read twice."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from pinose.models.executors.local.backbone import Backbone
+from pinose.models.executors.tokenizer import Segments, Tokens
+
+LABEL_TOKENS = 2
+"""After the prefix, most texts begin with a label such as "Question:". This many tokens are cached there."""
+
+
+@dataclass(frozen=True)
+class Text:
+    segments: Segments
+    wanted: int
+    """How many of its last tokens' states are wanted. None of them is in a cached segment."""
+    cached_segments: int = 0
+    """How many after the prefix go in the prefix cache."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    tokens: Tokens
+    is_cached: bool
+
+
+_Trie = dict[int | None, "_Trie"]
+
+
+def _forks(segments: Collection[Tokens]) -> dict[Tokens, list[int]]:
+    """For each segment, the offsets at which another parts from it or ends."""
+    root: _Trie = {}
+    for segment in segments:
+        node = root
+        for token in (*segment, None):
+            node = node.setdefault(token, {})
+    forks: dict[Tokens, list[int]] = defaultdict(list)
+    for segment in segments:
+        node = root
+        for offset, token in enumerate(segment):
+            if len(node) > 1:
+                forks[segment].append(offset)
+            node = node[token]
+    return forks
+
+
+class Cutter:
+    """Cuts texts that are read together. Their company moves the cuts only if that cannot move their states."""
+
+    def __init__(self, backbone: Backbone, texts: Sequence[Text]) -> None:
+        self._backbone = backbone
+        followers: dict[Segments, set[Tokens]] = defaultdict(set)
+        for text in texts if backbone.cuts_freely else ():
+            for number in range(1 + text.cached_segments, len(text.segments)):
+                followers[text.segments[:number]].add(text.segments[number])
+        self._forks = {before: _forks(segments) for before, segments in followers.items() if len(segments) > 1}
+
+    def pieces(self, text: Text) -> Iterator[Piece]:
+        """All that follows its prefix. No piece is longer than a pass."""
+        backbone, segments = self._backbone, text.segments
+        if not backbone.packed:  # With no KV cache, a text is read whole.
+            yield Piece(sum(segments[1:], ()), is_cached=False)
+            return
+        unwanted = sum(map(len, segments[1:])) - text.wanted
+        label = min(LABEL_TOKENS, unwanted) if backbone.cuts_freely else 0
+        for number, segment in enumerate(segments[1:], 1):
+            is_cached = number <= text.cached_segments
+            size = backbone.short_pass_tokens if is_cached or backbone.cuts_freely else backbone.pass_tokens
+            forks = self._forks.get(segments[:number], {}).get(segment, ())
+            cuts = {*range(0, len(segment), size), *forks, min(label, len(segment)), len(segment)}
+            for start, end in pairwise(sorted(cuts)):
+                yield Piece(segment[start:end], is_cached or end <= label)
+            label = max(0, label - len(segment))
