@@ -82,13 +82,18 @@ def severity(sentence: SentenceScore) -> tuple[int, float]:
     return _WORST_FIRST.index(sentence.verdict), sentence.factuality or 0.0
 
 
+def unvouched(detection: Detection, unread: str | None) -> Detection:
+    """A response is `uncertain` at best if a part that matters was not read. `unread` says which. A flag stays."""
+    if unread and detection.flagged is False:
+        return detection.model_copy(update={"verdict": "uncertain", "reason": unread})
+    return detection
+
+
 def _as_its_worst(detection: Detection, sentences: Sequence[SentenceScore], unread: str | None) -> Detection:
-    """A response is as factual as its worst claim, and is not vouched for if a part that matters was `unread`."""
+    """A response is as factual as its worst claim."""
     worst = min(sentences, key=severity)
     fields = worst.model_dump(include={"status", "factuality", "flagged", "verdict", "basis", "support", "reason"})
-    if unread and not worst.flagged:
-        fields |= {"verdict": "uncertain", "reason": unread}
-    return detection.model_copy(update=fields | {"skip_reason": None})
+    return unvouched(detection.model_copy(update=fields | {"skip_reason": None}), unread)
 
 
 def _language_warning(plan: Plan, judgements: Sequence[Judgement], probe: Probe) -> str | None:

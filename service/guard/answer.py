@@ -7,6 +7,7 @@ from dataclasses import replace
 from pinose.core.errors import PinoseError
 from pinose.core.messages import Message
 from pinose.core.result import Detection
+from pinose.models.engine.decide import unvouched
 from pinose.service.errors import UpstreamFailed
 from pinose.service.guard.events import AnswerEvent, Draft, Json, Note
 from pinose.service.guard.scoring import Scoring
@@ -76,7 +77,6 @@ class Answer:
         changes: dict[str, object] = {"warnings": detection.warnings + [note.value for note in Note if note in notes]}
         if Note.REFUSAL in notes and detection.skip_reason == "empty":
             changes["skip_reason"] = "refusal"
-        unread = [note.value for note in _UNREAD if note in notes]
-        if unread and detection.flagged is False:
-            changes |= {"verdict": "uncertain", "reason": detection.reason or unread[0]}
+        if unread := [note.value for note in _UNREAD if note in notes]:
+            detection = unvouched(detection, detection.reason or unread[0])
         return detection.model_copy(update=changes)
