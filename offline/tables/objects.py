@@ -53,7 +53,9 @@ def _record(number: int, unit: str, value: object, columns: Columns) -> Record:
 
 
 def _cause(error: Exception) -> str:
-    return error.msg if isinstance(error, json.JSONDecodeError) else "too deep, or a number is too long"
+    if isinstance(error, json.JSONDecodeError):
+        return error.msg.removesuffix(" at").removesuffix(" starting")  # These words lead to a position.
+    return "too deep, or a number is too long"
 
 
 def _bare(line: str) -> str:

@@ -145,7 +145,11 @@ def test_junit_fails_only_when_the_command_does(compare, tmp_path):
     ("new", "report", "cause"),
     [
         ('[{"id": "a",', "r.md", "new.md: line 1: the JSON is broken"),
-        ('{"id": "a", "response": "Right."}\n{"id": "b", "res', "r.md", "line 2: the line is not JSON"),
+        (
+            '{"id": "a", "response": "Right."}\n{"id": "b", "res',
+            "r.md",
+            "line 2: the line is not JSON: Unterminated string.",
+        ),
         ('{"id": "z", "question": "Else?", "response": "Right."}', "r.md", "share no id and no question"),
         ('{"id": "a", "response": "Right."}', "r.pdf", "must end in"),
         ('{"id": "a", "response": "Right."}', "new.md", "would replace"),
