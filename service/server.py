@@ -82,12 +82,14 @@ class Server(uvicorn.Server):
                 log.info("Still loading the model.", extra={"fields": {"seconds": round(time.monotonic() - began)}})
 
     def _announce(self, url: str, engine: Engine) -> None:
-        key = ' -H "x-api-key: $PINOSE_API_KEY"' if self._scheduler.settings.api_key else ""
+        settings = self._scheduler.settings
+        key = "$PINOSE_API_KEY" if settings.api_key else "A_POLICYS_KEY"
+        header = f' -H "x-api-key: {key}"' if settings.keys else ""
         example = '{"question": "Who wrote Moby-Dick?", "response": "Jane Austen."}'
         model = engine.model
         with contextlib.suppress(BrokenPipeError):
             print(f"PiNose is ready at {url} ({model.name}, {model.device}, {model.precision}). Try:")
-            print(f"  curl {url}/detect{key} -d '{example}'", flush=True)
+            print(f"  curl {url}/detect{header} -d '{example}'", flush=True)
 
 
 def _local_url(listener: socket.socket) -> str:
