@@ -80,7 +80,7 @@ def texts_of(backbone):
 def plain_states(model, text, layer):
     """What transformers itself gives for the tokens after the prefix."""
     tokens = torch.tensor([[token for part in text for token in part]])
-    states = model(tokens, output_hidden_states=True).hidden_states[layer]
+    states = model(tokens, output_hidden_states=True, use_cache=False).hidden_states[layer]
     return states.flatten(0, -3)[0, len(text[0]) :]
 
 

@@ -12,7 +12,6 @@ import torch
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
-from transformers import AutoModel
 
 from pinose.core.errors import first_line
 from pinose.models.executors.hub import without_loading_bar
@@ -86,12 +85,16 @@ class Embedder:
         answered.set()
 
     def _load(self, folder: Path) -> None:
+        from transformers import AutoModel  # On vLLM, nothing else needs the memory that this takes.
+
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
             self._tokenizer.no_padding()
             self._tokenizer.enable_truncation(MOST_TOKENS)
             with without_loading_bar():
-                self._model = AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+                self._model = AutoModel.from_pretrained(
+                    folder, dtype=torch.float32, trust_remote_code=False, use_kernels=False
+                )
             self.problem = None
         except Exception as error:  # tokenizers raises nothing narrower.
             self._fail("loaded", error)

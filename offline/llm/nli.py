@@ -18,7 +18,7 @@ LABELS = ("entailment", "neutral", "contradiction")
 
 
 def _read(name: str, **source: Any) -> tuple[Any, Any]:
-    model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, **source)
+    model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32, use_kernels=False, **source)
     return read_tokenizer(name, **source), model
 
 

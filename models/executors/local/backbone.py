@@ -15,12 +15,13 @@ from pinose.core.memory import explaining_out_of_memory
 from pinose.models.executors.base import Model
 from pinose.models.executors.local import architecture, comparison, hardware, loading
 from pinose.models.executors.local.cpu.store import WeightStore
-from pinose.models.executors.local.cuda.graphs import fits_a_bucket
+from pinose.models.executors.local.cuda.padded import fits_a_bucket
 from pinose.models.executors.local.decoder import Decoder
 from pinose.models.executors.local.fast_path import FastPath
 from pinose.models.executors.local.prefix_cache import PrefixCache
 from pinose.models.executors.local.span import Span
 from pinose.models.executors.tokenizer import Segments, Tokenizer, Tokens, shared_length
+from pinose.models.executors.vllm.plugin.pinose_vllm.fingerprints import fingerprint, layers_fingerprint
 
 Depth = int | Callable[[Model], int] | None
 """How many layers to keep. A function may choose from the model's tokenizer and sizes."""
@@ -40,7 +41,7 @@ class Backbone:
         self.layer_count: int = config.num_hidden_layers
         self.context_length = architecture.context_length(config)
         self.end_tokens = architecture.end_tokens(model, checkpoint.tokenizer)
-        weights_id = loading.fingerprint(model.parameters())
+        weights_id = fingerprint(model.parameters())
         self.can_generate = depth is None
         self.device = hardware.choose_device(device)
         self.pass_tokens = 256 if self.device.type == "cpu" else 1024
@@ -59,8 +60,8 @@ class Backbone:
             self.hidden_size,
             self.layer_count,
             self.context_length,
-            fingerprint=loading.fingerprint([model.get_input_embeddings().weight]),
-            layers_fingerprint=loading.layers_fingerprint(model.parameters()),
+            fingerprint=fingerprint([model.get_input_embeddings().weight]),
+            layers_fingerprint=layers_fingerprint(model.parameters()),
             weights_id=weights_id,
             device=str(self.device),
             precision=precision,
@@ -145,9 +146,8 @@ class Backbone:
         decoder = self._decoder
         if not self.packed:
             return [decoder.hidden(layers, input_ids=decoder.row(span.history))[:, span.start :] for span in spans]
-        if self.graphs and not keep and fits_a_bucket(spans):
-            packed = self.graphs.states(spans, layers).clone()  # The next replay overwrites the original.
-        else:
+        packed = self.graphs.states(spans, layers, keep) if self.graphs and fits_a_bucket(spans) else None
+        if packed is None:
             inputs = decoder.packed_inputs(spans, keep)
             if decoder.fused and wanted is not None:
                 inputs["wanted_rows"] = {max(layers): _last_rows(spans, wanted)}

@@ -11,7 +11,7 @@ from pinose.core.errors import InputError, PinoseError
 from pinose.models.executors.base import Executor, Fault, Read, Reading, Result, Task, Work
 from pinose.models.executors.local import generation
 from pinose.models.executors.local.backbone import Backbone, Depth, distinct
-from pinose.models.executors.local.cuda.graphs import BUCKETS
+from pinose.models.executors.local.cuda.padded import BUCKETS
 from pinose.models.executors.local.cutting import Text
 from pinose.models.executors.local.generation import Generation
 from pinose.models.executors.local.loading import Checkpoint
@@ -71,7 +71,9 @@ class LocalExecutor:
         self._generations.pop(task, None)
 
     def warm_up(self, prefix: Tokens, layers: Sequence[int]) -> None:
-        """Read the prefix and, on a GPU, record each bucket's graph."""
+        """Read the prefix and, on a GPU, record the graphs and run each bucket."""
+        if self.backbone.graphs:
+            self.backbone.graphs.record_all(layers)
         filler = self.model.tokenizer.encode("a")[:1]
         for size in BUCKETS if self.backbone.graphs else [1]:
             if len(prefix) + size <= self.model.context_length:

@@ -52,13 +52,16 @@ class FastPath:
         self.trials: list[Trial] = []
         self._tokens, self._device = tokens, device
         model_type, can_pack = stored.model.config.model_type, architecture.can_pack(stored.model)
+        too_old = hardware.too_old(device)
         if can_pack and precision == "int8":
             self._try_int8(stored, store)
         if self.decoder is stored:
             stored.move(device, "float32" if precision == "int8" else precision)
-            if can_pack:
+            if can_pack and not too_old:
                 self._try_packing(stored)
-        if not can_pack:
+        if too_old:
+            log.warning("%s, so it has no fast path: texts are read one at a time.", too_old)
+        elif not can_pack:
             log.warning("%s models have no fast path: texts are read one at a time.", model_type)
         elif failures := "; ".join(str(trial) for trial in self.trials if not trial.passed):
             log.warning("This %s model falls back to %s (%s).", model_type, self.name, failures)

@@ -21,6 +21,8 @@ DTYPES = {
     "float16": torch.float16,
     "bfloat16": torch.bfloat16,
 }
+OLDEST_CAPABILITY = (7, 5)
+"""That of the T4, and the oldest that CUDA 13 supports."""
 
 
 def nvidia_driver() -> str | None:
@@ -47,9 +49,21 @@ def unused_gpu() -> str | None:
     )
 
 
+def too_old(device: torch.device) -> str | None:
+    """Says so, of a GPU that is older than the fast path was written for."""
+    if device.type != "cuda" or (capability := torch.cuda.get_device_capability(device)) >= OLDEST_CAPABILITY:
+        return None
+    return "This GPU has compute capability {}.{}, which is below {}.{}".format(*capability, *OLDEST_CAPABILITY)
+
+
 @functools.cache
 def _best_device() -> str:
     if torch.cuda.is_available():
+        try:
+            check_device(torch.device("cuda"))
+        except RuntimeError as error:  # As when this build of torch has no kernels for it.
+            log.warning("The model runs on the CPU, since the GPU cannot compute: %s", first_line(error))
+            return "cpu"
         return "cuda"
     if reason := unused_gpu():
         log.warning("The model runs on the CPU. %s", reason)

@@ -2,15 +2,14 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError
-from torch import Tensor
-from transformers import AutoModelForCausalLM
+from transformers import CONFIG_MAPPING, AutoModelForCausalLM
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from pinose.models.executors.hub import (
     cached_first,
@@ -44,10 +43,14 @@ def read_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
 
 
 def _read(name: str, **source: Any) -> Checkpoint:
-    config, tokenizer = read_config(name, **source), read_tokenizer(name, **source)
+    config = read_config(name, **source)
+    kind = json.loads(config.read_bytes()).get("model_type")
+    if kind in CONFIG_MAPPING and kind not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        raise cannot_load(name, OSError(f"{kind} is not a causal language model. Use a checkpoint for text alone."))
+    tokenizer = read_tokenizer(name, **source)
     with without_loading_bar():
         loaded: Any = AutoModelForCausalLM.from_pretrained(
-            name, dtype="auto", output_loading_info=True, trust_remote_code=False, **source
+            name, dtype="auto", output_loading_info=True, trust_remote_code=False, use_kernels=False, **source
         )
     model, report = loaded
     if report["missing_keys"]:
@@ -63,20 +66,3 @@ def _folder_id(config: Path) -> str:
     files = sorted(path for path in config.parent.iterdir() if path.suffix in (".safetensors", ".bin"))
     stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     return hashlib.sha256(config.read_bytes() + repr(stamps).encode()).hexdigest()
-
-
-def fingerprint(tensors: Iterable[Tensor]) -> str:
-    """A hash of a few values from the middle of each tensor. Probe files hold one: it must not change."""
-    digest = hashlib.sha256()
-    for tensor in tensors:
-        values = tensor.detach().flatten()[tensor.numel() // 2 :][:1024]
-        digest.update(values.to(torch.bfloat16).float().cpu().numpy().astype("<f4").tobytes())
-    return digest.hexdigest()[:16]
-
-
-def layers_fingerprint(parameters: Iterable[Tensor]) -> str:
-    """A hash of a few values of each matrix, in any order, which a copy in another floating-point type keeps."""
-    samples = (tensor.detach().flatten()[tensor.numel() // 2 :][:256] for tensor in parameters if tensor.dim() > 1)
-    # float16 rounds its smallest values more coarsely than bfloat16 does.
-    kept = (torch.where(values.abs() < 2**-13, 0, values) for values in (sample.bfloat16() for sample in samples))
-    return hashlib.sha256("".join(sorted({fingerprint([values]) for values in kept})).encode()).hexdigest()[:16]

@@ -6,7 +6,6 @@ import torch
 from pinose import InputError, ModelError
 from pinose.models.executors.local.backbone import Backbone, distinct
 from pinose.models.executors.local.cpu.torch_kernels import padded_length
-from pinose.models.executors.local.cuda.graphs import BUCKETS, Graphs, fits_a_bucket, lay_out
 from pinose.models.executors.local.generation import Generation, Sampling, finish, step
 from pinose.models.executors.local.hardware import cpu_quota
 from pinose.models.executors.local.prefill import hidden_states
@@ -115,24 +114,6 @@ def test_samples_follow_the_distribution_that_top_p_leaves():
     drawn = [generation._draw(torch.tensor([0.1, 0.6, 0.1, 0.2]).log()) for _ in range(2000)]
     assert set(drawn) == {1, 3}
     assert drawn.count(1) / 2000 == pytest.approx(0.75, abs=0.04)
-
-
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_a_padded_and_masked_pass_equals_the_plain_one(architecture):
-    model = plain_model(architecture)
-    backbone = backbone_of(model)
-    backbone.graphs = Graphs(backbone.path.decoder.hidden, backbone.device)
-    texts = texts_of(backbone)
-    for text, states in zip(texts, hidden_states(backbone, texts, [2]), strict=True):
-        assert distance(states[0], plain_states(model, text, 2)) < 1e-5
-
-
-@pytest.mark.parametrize(
-    ("tokens", "bucket"), [(1, 32), (32, 32), (33, 64), (max(BUCKETS), max(BUCKETS)), (max(BUCKETS) + 1, None)]
-)
-def test_a_pass_is_padded_to_the_smallest_bucket_that_holds_it(tokens, bucket):
-    spans = distinct(backbone_of(plain_model("llama")).spans([((1,), (2,) * tokens)]))
-    assert (lay_out(spans).shape[1] if fits_a_bucket(spans) else None) == bucket
 
 
 def test_phi3_stops_where_its_rope_would_depend_on_the_batch():

@@ -6,7 +6,7 @@ import torch
 from pinose.models.engine.detector import Detector
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.loading import warm_up
-from pinose.models.executors.local.cuda.graphs import BUCKETS
+from pinose.models.executors.local.cuda.padded import BUCKETS, PASTS
 from pinose.models.executors.local.executor import LocalExecutor
 from pinose.models.executors.local.generation import Generation, Sampling, finish
 from pinose.models.executors.local.prefill import hidden_states
@@ -30,12 +30,12 @@ def test_replayed_graphs_equal_the_plain_model(architecture, precision, toleranc
     assert len(backbone.graphs.recordings) == 2
 
 
-def test_a_text_longer_than_a_pass_runs_eagerly():
+def test_a_text_longer_than_a_pass_is_replayed_in_parts():
     model = plain_model("llama")
     backbone = backbone_of(model, "cuda")
     text = ((1, 2), tuple(range(1, 201)) * 6)
     assert distance(hidden_states(backbone, [text], [2])[0][0], plain_states(model, text, 2)) < 1e-4
-    assert not backbone.graphs.recordings
+    assert len(backbone.graphs.recordings) == 2
 
 
 def test_a_model_that_cannot_be_recorded_runs_eagerly_with_a_log_line(caplog):
@@ -63,12 +63,13 @@ def test_the_default_is_half_precision_warmed_up_and_the_same_in_a_batch():
     assert (backbone.device.type, backbone.precision) in [("cuda", "bfloat16"), ("cuda", "float16")]
     engine = Engine(LocalExecutor(backbone), random_probe(backbone.description))
     warm_up(engine)
-    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(set(engine.probe.pass_specs.values()))
+    recordings = len(BUCKETS) * len(PASTS) * len({spec.layers for spec in engine.probe.pass_specs.values()})
+    assert len(backbone.graphs.recordings) == recordings
     items = [{"question": "Who?" * (count % 3), "response": "Paris is big. " * (count + 1)} for count in range(12)]
     detector = Detector(engine)
     for item, together in zip(items, detector.detect_batch(items), strict=True):
         assert together.factuality == pytest.approx(detector.detect(**item).factuality, abs=0.02)
-    assert len(backbone.graphs.recordings) == len(BUCKETS) * len(set(engine.probe.pass_specs.values()))
+    assert len(backbone.graphs.recordings) == recordings
 
 
 def test_a_replay_that_does_nothing_is_caught_at_load(monkeypatch, caplog):

@@ -8,7 +8,7 @@ from pinose import ModelError
 from pinose.models.executors.local import architecture, attention, comparison, hardware
 from pinose.models.executors.local.cpu import int8
 from pinose.models.executors.local.cpu.fused import FusedBlock
-from pinose.models.executors.local.cuda import graphs
+from pinose.models.executors.local.cuda import padded
 from pinose.models.executors.local.fast_path import PLAIN
 from pinose.models.executors.local.generation import Generation, Sampling, finish
 from pinose.models.executors.local.prefill import hidden_states
@@ -121,7 +121,7 @@ def test_padded_passes_are_used_only_if_they_keep_texts_apart(monkeypatch):
     model = plain_model("mistral")
     try_graphs(model, backbone := backbone_of(model))
     assert backbone.graphs
-    monkeypatch.setattr(graphs, "_subtrees", lambda spans: dict.fromkeys(spans, range(1)))
+    monkeypatch.setattr(padded, "_subtrees", lambda spans: dict.fromkeys(spans, range(1)))
     try_graphs(model, backbone := backbone_of(model))
     assert backbone.graphs is None
 
@@ -145,7 +145,7 @@ def test_a_full_or_lost_device_is_an_error_and_not_a_fallback(monkeypatch, error
 
 
 def test_a_real_models_massive_activations_raise_no_false_alarm(engine):
-    backbone = engine.backbone
+    backbone = engine.executor.backbone
     (states,) = hidden_states(backbone, [((), comparison.sample_tokens(backbone.tokenizer))], [15])
     sizes = states[0].norm(dim=-1)
     assert sizes.max() > 50 * sizes.median()

@@ -1,18 +1,23 @@
 import json
 import os
+import subprocess
+import sys
 
 import httpx
 import pytest
 import torch
 from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
+from transformers import AutoConfig
 
 from pinose import ModelError
 from pinose.models.executors.hub import check_exists
 from pinose.models.executors.local import hardware
 from pinose.models.executors.local.backbone import Backbone
+from pinose.models.executors.local.generation import Generation, Sampling, finish
+from pinose.models.executors.local.prefill import hidden_states
 from pinose.models.executors.local.random_model import small_tokenizer
-from tests.tiny import plain_model
+from tests.tiny import GROUPED, backbone_of, distance, plain_model, plain_states, texts_of
 
 
 @pytest.fixture
@@ -71,3 +76,60 @@ def test_a_gpu_that_torch_cannot_use_is_not_passed_over_in_silence(tmp_path, mon
         hardware.choose_device("cuda")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert hardware.unused_gpu() is None
+
+
+GRANITE_4 = GROUPED | {"shared_intermediate_size": 128, "num_local_experts": 0, "num_experts_per_tok": 0}
+MAMBA = {"mamba_n_heads": 4, "mamba_d_state": 8, "mamba_chunk_size": 16}
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("layer_types", [["attention"] * 4, ["mamba", "attention"] * 2])
+def test_granite_4_is_read_rightly(tmp_path, layer_types, precision):
+    model = plain_model(
+        "granitemoehybrid", layer_types=layer_types, position_embedding_type="rope", **GRANITE_4, **MAMBA
+    )
+    model.save_pretrained(tmp_path)
+    small_tokenizer().save_pretrained(tmp_path)
+    backbone = Backbone.load(str(tmp_path), device="cpu", precision=precision)
+    assert backbone.packed == ("mamba" not in layer_types)
+    texts = texts_of(backbone)
+    for text, states in zip(texts, hidden_states(backbone, texts, [2]), strict=True):
+        assert distance(states[0], plain_states(model, text, 2)) < (0.06 if backbone.precision == "int8" else 1e-4)
+    finish(backbone, [generation := Generation(backbone, texts[0], Sampling(2))])
+    assert generation.finish_reason
+
+
+def test_a_checkpoint_that_is_no_causal_language_model_is_refused_in_one_line(tmp_path):
+    AutoConfig.for_model("mistral3").save_pretrained(tmp_path)
+    with pytest.raises(ModelError, match=r"^[^\n]*mistral3 is not a causal language model[^\n]*$"):
+        Backbone.load(str(tmp_path))
+
+
+def test_no_kernel_is_fetched_from_the_hub(folder):
+    assert not Backbone.load(str(folder)).path.decoder.model.use_kernels
+
+
+def test_torch_is_told_to_compile_no_kernel():
+    check = "import os, sys, pinose.models; print(os.environ['TORCH_DISABLE_NATIVE_JIT'], 'torch' in sys.modules)"
+    unset = {name: value for name, value in os.environ.items() if name != "TORCH_DISABLE_NATIVE_JIT"}
+    assert subprocess.check_output([sys.executable, "-c", check], env=unset, text=True) == "1 False\n"
+
+
+def test_an_old_gpu_takes_the_plain_pass_and_says_so(monkeypatch, caplog):
+    too_old = hardware.too_old
+    monkeypatch.setattr(hardware, "too_old", lambda _: too_old(torch.device("cuda")))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
+    assert backbone_of(plain_model("llama")).packed
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 0))
+    assert not backbone_of(plain_model("llama")).packed
+    assert "compute capability 7.0" in caplog.text
+
+
+def test_a_gpu_that_torch_has_no_kernels_for_gives_way_to_the_cpu(monkeypatch, caplog):
+    def fail(_):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(hardware, "check_device", fail)
+    assert hardware._best_device.__wrapped__() == "cpu"
+    assert "no kernel image" in caplog.text

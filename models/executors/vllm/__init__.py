@@ -1,0 +1,1 @@
+"""The model in a vLLM server. `plugin/` is the part that runs there."""

@@ -1,0 +1,1 @@
+"""The folder to put on vLLM's PYTHONPATH."""
