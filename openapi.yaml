@@ -89,6 +89,15 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
+        '502':
+          description: Bad Gateway
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
         '503':
           description: Service Unavailable
           content:
@@ -193,6 +202,15 @@ paths:
               $ref: '#/components/headers/Retry-After'
         '500':
           description: Internal Server Error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '502':
+          description: Bad Gateway
           content:
             application/json:
               schema:
@@ -373,15 +391,6 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
-        '502':
-          description: Bad Gateway
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ErrorReply'
-          headers:
-            X-Request-Id:
-              $ref: '#/components/headers/X-Request-Id'
         '401':
           description: Unauthorized
           content:
@@ -422,6 +431,15 @@ paths:
               $ref: '#/components/headers/Retry-After'
         '500':
           description: Internal Server Error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '502':
+          description: Bad Gateway
           content:
             application/json:
               schema:
@@ -500,15 +518,6 @@ paths:
           headers:
             X-Request-Id:
               $ref: '#/components/headers/X-Request-Id'
-        '502':
-          description: Bad Gateway
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/ErrorReply'
-          headers:
-            X-Request-Id:
-              $ref: '#/components/headers/X-Request-Id'
         '404':
           description: Not Found
           content:
@@ -558,6 +567,15 @@ paths:
               $ref: '#/components/headers/Retry-After'
         '500':
           description: Internal Server Error
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+          headers:
+            X-Request-Id:
+              $ref: '#/components/headers/X-Request-Id'
+        '502':
+          description: Bad Gateway
           content:
             application/json:
               schema:
@@ -761,7 +779,8 @@ paths:
   /readyz:
     get:
       summary: Readyz
-      description: Loaded, warmed and taking work.
+      description: Loaded, warmed and taking work. With --vllm, that server is well
+        too.
       operationId: readyz
       responses:
         '200':
@@ -1727,7 +1746,7 @@ components:
           type: integer
           minimum: 1.0
           title: Max Generations
-          description: The most texts generated at once; others wait.
+          description: 'The most texts generated at once. Default: 4, or 64 on vLLM.'
           default: 4
         header_timeout:
           type: number

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import typer
 
+from pinose.models.executors.local.executor import require_local
 from pinose.offline.evaluation.baselines import selfcheck
 from pinose.offline.evaluation.datasets import Case, matches_gold, read_datasets
 from pinose.offline.labelling.judges import Pair
@@ -42,7 +43,7 @@ def main(
 ) -> None:
     source = Source(model)
     cases = [case for path in files for case in read_datasets(path, limit, {})[0].cases]
-    samples = selfcheck.stored_samples(source.executor(), cases, Cache(None))
+    samples = selfcheck.stored_samples(require_local(source.executor()), cases, Cache(None))
     chosen = {
         agree: _spread(map(_pairs, cases, samples, itertools.repeat(agree)), pairs // 2) for agree in (True, False)
     }

@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 
 CHECKOUT = Path(__file__).parent.parent
 LINKS = ("pinose/models", "pinose/offline", "pinose/service")
+NOT_IMPORTED = ("__main__.py", "connector.py")
+"""The one runs the command, and the other imports vLLM."""
 
 
 def package_files() -> list[Path]:
@@ -26,7 +28,7 @@ def check(wheel: Path) -> None:
         files = package_files()
         if missing := [str(path) for path in files if not (folder / path).exists()]:
             sys.exit(f"The wheel lacks {', '.join(missing)}.")
-        modules = [path for path in files if path.suffix == ".py" and path.stem != "__main__"]
+        modules = [path for path in files if path.suffix == ".py" and path.name not in NOT_IMPORTED]
         for path in modules:
             module = importlib.import_module(".".join(path.with_suffix("").parts).removesuffix(".__init__"))
             if module.__file__ != str(folder / path):

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 from starlette.responses import JSONResponse
 
-from pinose.core.errors import InputError, PinoseError
+from pinose.core.errors import InputError, PinoseError, VllmError, VllmTimeout, VllmUnavailable
 from pinose.core.result import ErrorDetail
 
 
@@ -69,6 +69,9 @@ _STATUSES: dict[type[PinoseError], int] = {
     UpstreamFailed: 502,
     NotReady: 503,
     DeadlineExceeded: 504,
+    VllmUnavailable: 503,
+    VllmTimeout: 504,
+    VllmError: 502,  # After its own kinds.
 }
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "5"}}
 

@@ -24,7 +24,15 @@ def load_for_policies(settings: Settings, load: Callable[[], Engine] | None) -> 
         engine = load()
     else:
         generate = not settings.no_generate
-        engine = load_engine(settings.probe, settings.model, settings.device, settings.precision, generate, [*owners])
+        engine = load_engine(
+            settings.probe,
+            settings.model,
+            settings.device,
+            settings.precision,
+            generate,
+            [*owners],
+            settings.vllm_server,
+        )
     probes: dict[str | None, Probe] = {None: engine.probe}
     for name, owner in owners.items():
         with _as_mistake_of(owner, settings):

@@ -75,7 +75,7 @@ class Scheduler:
             on_failure=partial(self._call_on_loop, self._fail),
         )
         self.metrics.queue_depth.set_function(lambda: len(self._tickets))
-        self.metrics.ready.set_function(lambda: self.state == "ready")
+        self.metrics.ready.set_function(lambda: self.state == "ready" and not self.outage)
 
     def start(self) -> None:
         """Returns at once, so that the port answers while the model loads."""
@@ -91,6 +91,11 @@ class Scheduler:
         self.drain()
         self._watchdog.cancel()
         self.thread.stop()
+
+    @property
+    def outage(self) -> PinoseError | None:
+        """Why the model cannot be reached for now. Requests are still tried, and it may end at any moment."""
+        return self.engine.executor.outage if self.engine else None
 
     def ready_engine(self) -> Engine:
         """The engine, for reading what is loaded. Raises `NotReady` unless the server is taking work."""

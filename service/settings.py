@@ -19,10 +19,12 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pinose.core.errors import InputError
 from pinose.core.request import DEFAULT_PROBE
+from pinose.models.executors.vllm.server import VllmServer
 from pinose.service.policy import DEFAULT_POLICY, Policy, Rules, split_list
 from pinose.service.policy_file import mistake, read_policies
 
 DEFAULT_PORT = 8000
+GENERATIONS_ON_VLLM = 64
 CHARACTERS_PER_TIMEOUT = 4000
 """How much of an answer the default --request-timeout is meant for."""
 
@@ -55,7 +57,9 @@ class Limits(BaseModel):
     max_queue_bytes: int = Field(
         default=256_000_000, ge=1, description="The most bytes of request bodies held at once; more get 429."
     )
-    max_generations: int = Field(default=4, ge=1, description="The most texts generated at once; others wait.")
+    max_generations: int = Field(
+        default=4, ge=1, description=f"The most texts generated at once. Default: 4, or {GENERATIONS_ON_VLLM} on vLLM."
+    )
     header_timeout: float = Field(default=10, gt=0, description="Seconds that a connection has to send its headers.")
     request_timeout: float = Field(
         default=120, gt=0, description="Seconds before a request gets 504. Unless it is set, long answers get more."
@@ -81,6 +85,8 @@ class Settings(Limits, Rules, BaseSettings):
     port: int = Field(default=DEFAULT_PORT, ge=0, le=65535, description="The port; 0 takes any free one.")
     device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
     precision: str = Field(default="auto", description="auto, int8, float32, float16 or bfloat16.")
+    vllm: str | None = Field(default=None, description="The URL of a vLLM with the model, so that no weights load.")
+    vllm_api_key: SecretStr | None = Field(default=None, description="That vLLM's key.")
     api_key: SecretStr | None = Field(default=None, description="Require this key, as a Bearer token or x-api-key.")
     policies: Path | None = Field(
         default=None, description="A TOML file with a table for each application: its key, and its own rules."
@@ -160,6 +166,20 @@ class Settings(Limits, Rules, BaseSettings):
             if policy.second_opinion and not self.upstream:
                 raise mistake(self.policies, policy.name, "second_opinion", no_upstream)
         return self
+
+    @model_validator(mode="after")
+    def _leave_batching_to_vllm(self) -> Self:
+        if self.vllm_server and "max_generations" not in self.model_fields_set:
+            self.max_generations = GENERATIONS_ON_VLLM
+        return self
+
+    @property
+    def vllm_server(self) -> VllmServer | None:
+        """Its time is up just before a request's own, so that the error names the cause."""
+        if self.vllm is None:
+            return None
+        key = self.vllm_api_key.get_secret_value() if self.vllm_api_key else None
+        return VllmServer(self.vllm, key, timeout=0.9 * self.request_timeout, is_watched=True)
 
     @property
     def policies_by_name(self) -> dict[str, Policy]:

@@ -56,9 +56,11 @@ def metric(http, name, **labels):
 def serving(engine, wait=True, **settings):
     """uvicorn in a thread, on an engine that is already loaded, or on a function that loads one.
 
+    With None, it loads what the settings say.
+
     Yields a client for it, which also has the uvicorn `server` and its `scheduler`.
     """
-    scheduler = Scheduler(Settings(**settings), engine if callable(engine) else lambda: engine)
+    scheduler = Scheduler(Settings(**settings), engine if engine is None or callable(engine) else lambda: engine)
     server = Server(scheduler)
     listener = listen("127.0.0.1", 0)
     thread = threading.Thread(target=server.run, args=([listener],))
@@ -88,7 +90,7 @@ def pinose_process(*arguments, **options):
 
 
 @contextmanager
-def faulty_server(respond):
+def faulty_server(respond, port=0):
     """Calls `respond(handler, body)` for each request, to stand in for a server that misbehaves."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -107,7 +109,7 @@ def faulty_server(respond):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         server.socket.listen(256)  # Its own backlog of 5 would make a burst of connections wait.
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:

@@ -33,3 +33,18 @@ jobs:
         env:
           TORCH_INDEX_URL: https://download.pytorch.org/whl/cpu
           HF_HUB_DISABLE_TELEMETRY: "1"
+
+  lowest-versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: .ci/lowest
+        env:
+          UV_TORCH_BACKEND: cpu
+          HF_HUB_DISABLE_TELEMETRY: "1"

@@ -12,6 +12,7 @@ from pinose.core.result import Detection, ErrorDetail, Failure
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Failed
 from pinose.models.engine.loading import load_engine
+from pinose.models.executors.vllm.server import server_at
 
 ITEMS_AT_ONCE = 32
 
@@ -33,13 +34,15 @@ class Detector:
         device: str = "auto",
         precision: str = "auto",
         generate: bool = True,
+        vllm: str | None = None,
+        vllm_api_key: str | None = None,
     ) -> "Detector":
         """Load a probe, by shipped name or by path, and the model that it names.
 
         `model` says where else that model is, as a hub name or a folder. With `generate=False` only the
-        layers that the probe reads are loaded.
+        layers that the probe reads are loaded. With `vllm`, the URL of a server that has the model, none is.
         """
-        return cls(load_engine(probe, model, device, precision, generate))
+        return cls(load_engine(probe, model, device, precision, generate, vllm=server_at(vllm, vllm_api_key)))
 
     def detect(self, question: str | None = None, response: str | None = None, **options: Unpack[Options]) -> Detection:
         """Score a response. Given only a question, answer it first. Raises `InputError` for a bad request."""

@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass
 from typing import Protocol
 
+from torch import Tensor
+
 from pinose.core.errors import PinoseError
 from pinose.models.executors.pooling import Features, Pooling
 from pinose.models.executors.tokenizer import Segments, Tokenizer, Tokens
@@ -127,6 +129,16 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """Drop every task, and let go of any thread or connection."""
+
+
+class CompletingExecutor(Executor, Protocol):
+    """What making a corpus needs besides. Both methods block, and are for an executor that has no other work."""
+
+    def complete(self, writings: Sequence[Writing]) -> list[Written]:
+        """Write all these texts."""
+
+    def next_token_logits(self, texts: Sequence[Segments], tokens: Sequence[int]) -> Iterator[Tensor]:
+        """For each text, the logits of `tokens` as its next one, give or take a constant."""
 
 
 class TokenCounter:

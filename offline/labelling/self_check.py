@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.base import CompletingExecutor
 from pinose.models.probe.inputs import InputEncoder, TextInput
 from pinose.models.probe.template import CHECKER, KNOWLEDGE_TASK, checking_template
 from pinose.offline.labelling.twins import TwinnedReply, TwinnedSentence
@@ -19,7 +19,7 @@ class CheckedReply(TypedDict):
     sentences: list[CheckedSentence]
 
 
-def self_check(executor: LocalExecutor, texts: Sequence[TextInput]) -> list[float]:
+def self_check(executor: CompletingExecutor, texts: Sequence[TextInput]) -> list[float]:
     """The log-odds of Yes against No, when the model is asked whether each sentence is correct."""
     tokenizer = executor.model.tokenizer
     if tokenizer.has_chat_template:
@@ -35,7 +35,7 @@ def self_check(executor: LocalExecutor, texts: Sequence[TextInput]) -> list[floa
     return [by_prompt[prompts[text]] if text in prompts else 0.0 for text in texts]
 
 
-def check_replies(replies: Sequence[TwinnedReply], executor: LocalExecutor) -> list[CheckedReply]:
+def check_replies(replies: Sequence[TwinnedReply], executor: CompletingExecutor) -> list[CheckedReply]:
     """Add the model's verdict on each sentence and on its twin."""
     texts = [
         TextInput(reply["request"], text, sentence["lead_in"])

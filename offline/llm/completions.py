@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pinose.core.errors import ModelError
-from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.base import CompletingExecutor
 from pinose.models.executors.tokenizer import Segments
 from pinose.models.executors.writing import FindEnd, Sampling, Writing
 from pinose.models.text.reply.sentences import split_reply
@@ -52,7 +52,7 @@ def first_sentence(text: str, finished: bool) -> Completion:
 
 
 class LocalCompleter:
-    def __init__(self, executor: LocalExecutor) -> None:
+    def __init__(self, executor: CompletingExecutor) -> None:
         self._executor = executor
 
     def _tokenize(self, prompt: Prompt) -> Segments:

@@ -74,7 +74,7 @@ def _make_probe(plan: Plan, folder: Folder, run: Runner) -> None:
     corpus = read_corpus(folder.corpus) if folder.corpus.stat().st_size else []
     check_enough([row.label for row in corpus])
     cache = Cache(folder.path)
-    if run is run_here:
+    if run is run_here or plan.model.vllm:
         executor = cache.over(plan.model.executor())
     else:  # This process needs only the tokenizer and the model's shape.
         one_layer = LocalExecutor.load(plan.model.name, device="cpu", precision=plan.model.precision, depth=1)
@@ -110,6 +110,9 @@ def build(plan: Plan, folder: Folder, run: Runner = run_here, report: Callable[[
             for source in dict.fromkeys([plan.model, plan.sampler, plan.reviewer]):
                 if not source.server:
                     check_exists(source.name)
+        if plan.model.vllm and not folder.probe.exists():  # A missing layer must not be found only at the end.
+            executor = plan.model.executor()
+            executor.warm_up((), recipe_for(plan.recipe, executor.model).layers)
         answers, made = _answer_rows(plan, folder, run)
         report(str(made))
         if folder.probe.exists() and folder.corpus.exists():

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pinose.models.executors.base import read_now
+from pinose.models.executors.base import CompletingExecutor, read_now
 from pinose.models.executors.local.executor import LocalExecutor
+from pinose.models.executors.vllm.loading import connect_by_name
+from pinose.models.executors.vllm.server import VllmServer
 from pinose.offline.labelling.judges import Judge, lexical_judge, llm_judge, nli_judge
 from pinose.offline.labelling.responses import sample_responses
 from pinose.offline.labelling.reviews import review_responses
@@ -31,7 +33,7 @@ def run_here(stage: Callable[[], Work], chunks: Sequence[Any]) -> Iterator[Any]:
         yield from map(stage(), chunks)
 
 
-_loaded: dict["Source", LocalExecutor] = {}
+_loaded: dict["Source", CompletingExecutor] = {}
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,21 @@ class Source:
     device: str = "auto"
     precision: str = "auto"
     server: Connection | None = None
+    """One that only writes text."""
+    vllm: VllmServer | None = None
+    """One that does all that a model in this process would."""
 
-    def executor(self) -> LocalExecutor:
+    def executor(self) -> CompletingExecutor:
         """Stages that follow each other share a model, and a process holds only one at a time."""
         if self not in _loaded:
             _loaded.clear()
-            _loaded[self] = LocalExecutor.load(self.name, device=self.device, precision=self.precision)
+            _loaded[self] = self._load()
         return _loaded[self]
+
+    def _load(self) -> CompletingExecutor:
+        if self.vllm:
+            return connect_by_name(self.vllm, self.name)
+        return LocalExecutor.load(self.name, device=self.device, precision=self.precision)
 
     def completer(self) -> Completer:
         return RemoteCompleter(self.name, self.server) if self.server else LocalCompleter(self.executor())

@@ -50,6 +50,10 @@ class Recipe:
     borrows_rows: bool = False
     """Whether the shipped corpus makes up for kinds of row that another lacks."""
 
+    @property
+    def layers(self) -> list[int]:
+        return sorted({layer for head in self.heads.values() for layer in head.spec.layers})
+
     def with_specs(self, change: Callable[[FeatureSpec], FeatureSpec]) -> "Recipe":
         return replace(self, heads={name: replace(head, spec=change(head.spec)) for name, head in self.heads.items()})
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pinose.cli import ablate, build, compare, detect, doctor, evaluate, review, score, serve, train, tune
+from pinose.cli import ablate, build, compare, detect, doctor, evaluate, review, score, serve, train, tune, vllm
 from pinose.core.errors import PinoseError
 from pinose.core.memory import explaining_out_of_memory
 
@@ -38,6 +38,7 @@ def _options(
 
 
 app.command()(serve.serve)
+app.command()(vllm.vllm)
 app.command()(detect.detect)
 app.command()(score.score)
 app.command()(compare.compare)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from pinose.cli import options
 from pinose.core.errors import InputError
+from pinose.models.executors.vllm.server import check_left_to_vllm, server_at
 
 BOOTSTRAPPED_QUESTIONS = 1000
 OWN_PASSAGES = 200
@@ -94,6 +95,8 @@ def build(
     encoding: options.Encoding = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
+    vllm: options.Vllm = None,
+    vllm_api_key: options.VllmApiKey = None,
 ) -> None:
     """Make a corpus and a probe for a model, with no labels. Run it again to resume."""
     if questions and seeds:
@@ -102,6 +105,9 @@ def build(
         raise InputError(f"The {judge} judge does not use that reviewer. Add --judge llm.")
     if recipe != "default" and (requests or documents):
         raise InputError(f"The {recipe} recipe does not use --requests or --documents.")
+    on_vllm = server_at(vllm, vllm_api_key)
+    if on_vllm and sampler is None and reviewer is None and judge != "nli":  # No model is left to run here.
+        check_left_to_vllm(device, precision)
     given_requests = _questions(requests, question_column, encoding)
     passages = _passages(documents, encoding, OWN_PASSAGES if num_documents is None else num_documents, seed)
     given = _questions(questions, question_column, encoding)
@@ -115,7 +121,8 @@ def build(
     from pinose.offline.pipeline.stages import Source, run_here
 
     def source(name: str, url: str | None = None, key: str | None = None) -> Source:
-        return Source(name, device, precision, Connection(url, key, concurrency, timeout, retries) if url else None)
+        connection = Connection(url, key, concurrency, timeout, retries) if url else None
+        return Source(name, device, precision, connection, on_vllm if name == model else None)
 
     sampling = reviewing = source(sampler or model, sampler_url, sampler_api_key)
     if reviewer or reviewer_url or judge == "nli":

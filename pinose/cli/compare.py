@@ -37,9 +37,11 @@ def compare(
     model: options.ProbeModel = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
+    vllm: options.Vllm = None,
+    vllm_api_key: options.VllmApiKey = None,
 ) -> None:
     """Show which answers got worse or better between two files."""
-    flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision)
+    flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision, vllm, vllm_api_key)
     reading = RowFlags(question_column, response_column, messages_column, context_column, encoding, grounding)
     if report and report.suffix.lower() not in FORMATS:
         raise InputError(f"Cannot write {report}: its name must end in one of {', '.join(FORMATS)}.")

@@ -37,9 +37,11 @@ def detect(
     model: options.ProbeModel = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
+    vllm: options.Vllm = None,
+    vllm_api_key: options.VllmApiKey = None,
 ) -> None:
     """Give one verdict in the terminal."""
-    flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision)
+    flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision, vllm, vllm_api_key)
     if response is None and not (question or "").strip():
         raise InputError("Give a --response to score, a --question to answer, or both.")
     documents = [*(context or ()), *(read_text(path, encoding) for path in context_file or ())]

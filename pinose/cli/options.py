@@ -15,6 +15,8 @@ ProbeModel = Annotated[str | None, Option(help="Where the probe's model is, if n
 Model = Annotated[str, Option(help="The model to probe: a Hugging Face name or a folder.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto (int8 on a CPU, half on a GPU), int8, float32, float16 or bfloat16.")]
+Vllm = Annotated[str | None, Option(metavar="URL", help="A vLLM that has the model, so that no weights are loaded.")]
+VllmApiKey = Annotated[str | None, Option(envvar="PINOSE_VLLM_API_KEY", help="That vLLM's key.")]
 Threshold = Annotated[float | None, Option(min=0, max=1, help="Flag below this. Default: the probe's own.")]
 Recipe = Annotated[
     Literal["default", "paper"],

@@ -34,9 +34,11 @@ def score(
     model: options.ProbeModel = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
+    vllm: options.Vllm = None,
+    vllm_api_key: options.VllmApiKey = None,
 ) -> None:
     """Add a verdict and its score to every row of a file."""
-    flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision)
+    flags = scorers.ScorerFlags(url, api_key, probe, model, device, precision, vllm, vllm_api_key)
     check_format(output)
     target = Output(output, [file]) if output else None
     reading = RowFlags(question_column, response_column, messages_column, context_column, encoding, grounding)

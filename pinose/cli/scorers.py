@@ -35,12 +35,16 @@ class ScorerFlags:
     model: str | None
     device: str
     precision: str
+    vllm: str | None = None
+    vllm_api_key: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.url is None:
             return
         if not self.url.lower().startswith(("http://", "https://")):
             raise InputError("--url must be a URL such as http://127.0.0.1:8000.")
+        if self.vllm:
+            raise InputError("--url is for a PiNose server, and --vllm for a model's. Give only one.")
         if self.probe or self.model or self.device != "auto" or self.precision != "auto":
             raise InputError("With --url the server's own --probe, --model, --device and --precision hold; give none.")
 
@@ -51,7 +55,13 @@ class ScorerFlags:
             from pinose.models.engine.detector import Detector
 
             yield Detector.load(
-                self.probe, model=self.model, device=self.device, precision=self.precision, generate=generate
+                self.probe,
+                model=self.model,
+                device=self.device,
+                precision=self.precision,
+                generate=generate,
+                vllm=self.vllm,
+                vllm_api_key=self.vllm_api_key,
             )
             return
         try:

@@ -18,11 +18,15 @@ def train(
     cache: options.Cache = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
+    vllm: options.Vllm = None,
+    vllm_api_key: options.VllmApiKey = None,
 ) -> None:
     """Make a probe for any model from a corpus, with no sampling."""
     written = Output(output, [corpus])
-    from pinose.models.executors.base import Model
+    from pinose.models.executors.base import Executor, Model
     from pinose.models.executors.local.executor import LocalExecutor
+    from pinose.models.executors.vllm.loading import connect_by_name
+    from pinose.models.executors.vllm.server import check_left_to_vllm, server_at
     from pinose.models.probe.file import save_probe
     from pinose.offline.labelling.corpus import read_corpus
     from pinose.offline.training import train as training
@@ -34,9 +38,14 @@ def train(
     check_enough([row.label for row in rows])
 
     def deepest_layer(shape: Model) -> int:
-        return max(max(head.spec.layers) for head in recipe_for(recipe, shape, layer).heads.values())
+        return max(recipe_for(recipe, shape, layer).layers)
 
-    executor = LocalExecutor.load(model, device=device, precision=precision, depth=deepest_layer)
+    executor: Executor
+    if server := server_at(vllm, vllm_api_key):
+        check_left_to_vllm(device, precision)
+        executor = connect_by_name(server, model)
+    else:
+        executor = LocalExecutor.load(model, device=device, precision=precision, depth=deepest_layer)
     probe = training.train(Cache(cache).over(executor), rows, recipe_for(recipe, executor.model, layer))
     with written.replacing() as partial:
         save_probe(probe, partial)

@@ -45,10 +45,13 @@ def _command(name: str, summary: str, keeps_weights: bool) -> Callable[..., None
         cache: options.Cache = None,
         device: options.Device = "auto",
         precision: options.Precision = "auto",
+        vllm: options.Vllm = None,
+        vllm_api_key: options.VllmApiKey = None,
     ) -> None:
         written = Output(output, [*files, *(feedback_path(path) for path in files if path.name), feedback, probe])
         from pinose.models.engine.engine import Engine
         from pinose.models.engine.loading import load_engine
+        from pinose.models.executors.vllm.server import server_at
         from pinose.models.probe.file import save_probe
         from pinose.offline.evaluation.datasets import ready_for
         from pinose.offline.training.cache import Cache
@@ -66,7 +69,8 @@ def _command(name: str, summary: str, keeps_weights: bool) -> Callable[..., None
         }
         datasets = list(map(LabelledFiles(limit, columns, encoding, grounding, policy, feedback).read, files))
         has_open_questions = any(case.gold for dataset in datasets for case in dataset.cases)
-        engine, stored = load_engine(probe, model, device, precision, has_open_questions), Cache(cache)
+        engine = load_engine(probe, model, device, precision, has_open_questions, vllm=server_at(vllm, vllm_api_key))
+        stored = Cache(cache)
         cases = [case for dataset in datasets for case in ready_for(dataset, engine, stored).cases]
         cached, goal = Engine(stored.over(engine.executor), engine.probe), Goal(false_alarm_rate, keeps_weights)
         tuning = tuned(cached, scored_rows(cached, cases), goal)

@@ -24,6 +24,24 @@ class ModelError(PinoseError):
     """A language model cannot be loaded, or cannot run as asked."""
 
 
+class VllmError(ModelError):
+    """The vLLM server that has the model gave no usable reply."""
+
+    code = "vllm_failed"
+
+
+class VllmRefusal(VllmError):
+    """It turned down one request, and may be well."""
+
+
+class VllmUnavailable(VllmError):
+    code = "vllm_unavailable"
+
+
+class VllmTimeout(VllmError):
+    code = "vllm_timeout"
+
+
 class ProbeError(PinoseError):
     """A probe is missing, corrupt, or made for another model."""
 

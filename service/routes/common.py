@@ -17,7 +17,7 @@ from pinose.service.http.admission import check_counts, read_json
 from pinose.service.policy import Policy
 from pinose.service.scheduler import Scheduler
 
-WORK_ERRORS = (401, 408, 413, 429, 500, 503, 504)
+WORK_ERRORS = (401, 408, 413, 429, 500, 502, 503, 504)
 """The statuses that any route which uses the model can fail with."""
 
 

@@ -49,8 +49,10 @@ async def healthz(scheduler: AppScheduler) -> Health:
 
 @router.get("/readyz", responses=errors(503))
 async def readyz(scheduler: AppScheduler) -> Health:
-    """Loaded, warmed and taking work."""
+    """Loaded, warmed and taking work. With --vllm, that server is well too."""
     scheduler.ready_engine()
+    if outage := scheduler.outage:
+        raise NotReady(str(outage))
     return Health(status="ready")
 
 

@@ -83,7 +83,7 @@ class ResponsesReply(BaseModel, extra="allow"):
 
 
 def _replies(model: type[BaseModel], *statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {200: {"model": model, "content": {"text/event-stream": {}}}, **errors(400, 502, *statuses, *WORK_ERRORS)}
+    return {200: {"model": model, "content": {"text/event-stream": {}}}, **errors(400, *statuses, *WORK_ERRORS)}
 
 
 @asynccontextmanager
