@@ -85,7 +85,7 @@ def _vote_share(record: Record) -> float:
 
 
 def spans_in(record: Record, response: str) -> Spans:
-    given = record.cells.get("spans") or ()
+    given = record.value("spans") or ()
     try:
         spans = _SPANS.validate_json(given) if isinstance(given, str) else _SPANS.validate_python(given)
     except ValidationError:

@@ -31,6 +31,8 @@ RANKED_NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
     ),
     "vote_share": (("vote_share",),),
     "sentences": (("sentences",),),
+    "spans": (("spans",),),
+    "sample_rate": (("sample_rate", "sampling_rate"),),
 }  # fmt: skip
 """Each role's usual column names, by rank. A higher rank wins, and two columns of one rank are ambiguous."""
 

@@ -17,7 +17,7 @@ from pinose.offline.tuning.logged import logged_dataset
 
 
 def _sample_rate(record: Record) -> float:
-    if (cell := record.cells.get("sample_rate")) in (None, ""):
+    if (cell := record.value("sample_rate")) in (None, ""):
         return 1.0
     with suppress(ValueError):
         if 0 < (rate := float(str(cell).replace(",", "."))) <= 1:

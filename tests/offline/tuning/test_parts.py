@@ -74,6 +74,12 @@ def test_a_log_with_a_label_column_may_have_other_rows_added(tmp_path):
     assert [(case.weight, case.false_spans) for case in cases] == [(1, ()), (4, ()), (1, ((13, 16),))]
 
 
+def test_a_spreadsheets_own_titles_give_rates_and_spans(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("Answer;Label;Sample Rate;Spans\nIt is not.;down;0,2;[[6, 9]]\n")
+    (case,) = LabelledFiles().read(path).cases
+    assert (case.weight, case.false_spans) == (5, ((6, 9),))
+
+
 def test_labelled_sentences_say_where_an_answer_is_wrong(tmp_path):
     sentences = [{"text": "It is.", "label": True}, {"text": "It is not.", "label": False}]
     rows = [
