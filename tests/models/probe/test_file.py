@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.random_weights import random_probe
 from pinose import ProbeError
-from pinose.models.executors.local.loading import layers_fingerprint
+from pinose.models.executors.vllm.plugin.pinose_vllm.fingerprints import layers_fingerprint
 from pinose.models.probe.file import load_probe, save_probe, shipped_names
 from tests.live import MODEL
 from tests.tiny import executor_of, plain_model

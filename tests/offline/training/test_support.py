@@ -3,8 +3,8 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from pinose.models.executors.base import TokenizedInput
-from pinose.models.probe.features import PARTS, FeatureSpec, pool
+from pinose.models.executors.pooling import PARTS, pool
+from pinose.models.probe.features import FeatureSpec
 from pinose.models.probe.inputs import TextInput
 from pinose.models.probe.template import PAPER_TEMPLATE
 from pinose.offline.training.examples import Example
@@ -17,7 +17,7 @@ WORDS = 8
 
 
 def features_of(states, spec):
-    return pool(states, TokenizedInput(((0,), (1, 1), (2,) * (states.shape[1] - 2))), spec)
+    return pool(states, states.shape[1] - 2, spec.layers, spec.poolings)
 
 
 @pytest.mark.parametrize("length", [1, 3, 8, 21])
