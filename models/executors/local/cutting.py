@@ -17,14 +17,16 @@ class Text:
     segments: Segments
     wanted: int
     """How many of its last tokens' states are wanted. None of them is in a cached segment."""
+    document_segments: int = 0
     cached_segments: int = 0
-    """How many after the prefix go in the prefix cache."""
+    """Both count from the prefix's end. Documents are among the cached."""
 
 
 @dataclass(frozen=True)
 class Piece:
     tokens: Tokens
     is_cached: bool
+    is_of_documents: bool = False
 
 
 _Trie = dict[int | None, "_Trie"]
@@ -72,5 +74,5 @@ class Cutter:
             forks = self._forks.get(segments[:number], {}).get(segment, ())
             cuts = {*range(0, len(segment), size), *forks, min(label, len(segment)), len(segment)}
             for start, end in pairwise(sorted(cuts)):
-                yield Piece(segment[start:end], is_cached or end <= label)
+                yield Piece(segment[start:end], is_cached or end <= label, number <= text.document_segments)
             label = max(0, label - len(segment))
