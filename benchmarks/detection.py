@@ -8,7 +8,7 @@ from typing import Annotated
 import torch
 import typer
 
-from benchmarks import latency, resources, sampling
+from benchmarks import latency, proxy, resources, sampling, versions
 from benchmarks.harness import Figure
 from benchmarks.subject import Subject
 from pinose.models.executors.local.random_model import SHAPES
@@ -18,6 +18,10 @@ _races = latency.Latency()
 PARTS: dict[str, Callable[[Subject], Iterable[Figure]]] = {
     "transformers": _races.against_transformers,
     "engines": _races.against_engines,
+    "replies": versions.replies,
+    "waits": proxy.waits,
+    "stream-cost": proxy.stream_cost,
+    "long-neighbour": proxy.beside_long_documents,
     "growth": latency.growth,
     "documents": latency.documents,
     "load": resources.load,
@@ -43,6 +47,9 @@ def main(
     rounds: Annotated[int, typer.Option(min=1, help="One-sentence requests to time. Longer ones get fewer.")] = 6,
     requests: Annotated[int, typer.Option(min=1, help="The most requests in one spell of load.")] = 64,
     plot: Annotated[Path | None, typer.Option(help="Draw the one-sentence times of transformers and engines.")] = None,
+    peer_folder: Annotated[Path | None, typer.Option(exists=True, help="Keeps ONNX Runtime's graph.")] = None,
+    earlier: Annotated[Path | None, typer.Option(exists=True, help="A checkout, for replies and waits.")] = None,
+    upstream_seconds: Annotated[float, typer.Option(min=0, help="What a reply takes to write, for waits.")] = 4,
 ) -> None:
     chosen = [name.strip() for name in only.split(",")]
     if unknown := set(chosen) - set(PARTS):
@@ -50,7 +57,9 @@ def main(
     if plot and not {"transformers", "engines"} & set(chosen):
         raise typer.BadParameter("--plot needs the part transformers or engines.")
     _show("machine", machine_lines(device))
-    subject = Subject(probe, random_weights, device, precision, rounds, requests)
+    subject = Subject(
+        probe, random_weights, device, precision, rounds, requests, peer_folder, earlier, upstream_seconds
+    )
     model, path = subject.one_layer.model, subject.one_layer.path
     layers = f"{subject.probe.depth} of {model.layer_count} layers"
     _show("model", [(model.name, f"{layers}, {path.name}, kernel {path.kernel or 'of torch'}")])

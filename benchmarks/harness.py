@@ -109,7 +109,7 @@ def running(*arguments: str, **variables: str) -> Iterator[Server]:
 
 
 @contextmanager
-def upstream(answer: Callable[[Item], Iterator[bytes]], content_type: str) -> Iterator[str]:
+def upstream(answer: Callable[[Item], Iterator[bytes]]) -> Iterator[str]:
     """The URL of a server on loopback that sends each piece of a chat's `answer` as it comes."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -118,7 +118,7 @@ def upstream(answer: Callable[[Item], Iterator[bytes]], content_type: str) -> It
         def do_POST(self) -> None:
             chat = json.loads(self.rfile.read(int(self.headers["content-length"])))
             self.send_response(200)
-            self.send_header("content-type", content_type)
+            self.send_header("content-type", "text/event-stream" if chat.get("stream") else "application/json")
             self.end_headers()
             self.wfile.writelines(answer(chat))
 

@@ -113,7 +113,7 @@ class Latency:
             for name in ("llama_cpp", "onnx_runtime"):
                 try:
                     module = importlib.import_module(f"benchmarks.{name}")
-                    peers += module.peers(subject.config, subject.probe.depth, Path(folder))
+                    peers += module.peers(subject, subject.peer_folder or Path(folder))
                 except ImportError as error:
                     yield name, f"left out: {error}"
             yield from self._race(subject, peers, long_rounds=max(1, subject.rounds // 3))

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from benchmarks.peers import head_size, matrix_shapes, timed
+from benchmarks.subject import Subject
 from benchmarks.workloads import Work
 
 VOCABULARY = 32
@@ -79,9 +80,9 @@ class LlamaCpp:
         return timed(self._llama.eval, [token % VOCABULARY for token in work.new_tokens])
 
 
-def peers(config: Any, depth: int, folder: Path) -> list[LlamaCpp]:
+def peers(subject: Subject, folder: Path) -> list[LlamaCpp]:
     """Which attention is the faster depends on the processor and the length, so both are run."""
     import llama_cpp
 
-    write_model(config, depth, model := folder / "model.gguf")
+    write_model(subject.config, subject.probe.depth, model := folder / "model.gguf")
     return [LlamaCpp(llama_cpp, model, flash_attention) for flash_attention in (False, True)]

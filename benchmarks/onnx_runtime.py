@@ -1,4 +1,4 @@
-"""ONNX Runtime in int8: random weights of the same shape, as deep as the probe reads, after a cached prefix.
+"""ONNX Runtime in int8, on the model's own weights: as deep as the probe reads, after a cached prefix.
 
 The graph is written directly in the runtime's fused operators, so no exporter's choices count against it. Its
 activations have one scale for a whole tensor, which is faster and coarser than PiNose's scale for each token.
@@ -13,25 +13,36 @@ import onnx
 import torch
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
+from torch import Tensor
 
-from benchmarks.peers import head_size, matrix_shapes, timed
+from benchmarks.peers import head_size, timed
+from benchmarks.subject import Subject
 from benchmarks.workloads import Work
+from pinose.models.executors.local.cpu.store import file_name
+from pinose.models.executors.tokenizer import Tokens
 
 CONTEXT = 2048
 FUSED = "com.microsoft"
+LARGEST_WEIGHT = 63
+"""Without VNNI the runtime's sums saturate on larger ones. The time is the same."""
+
+Arrays = dict[str, NDArray[Any]]
 
 
 class _Graph:
     """Writes one layer after another. Weights go straight to their own file, since a model may hold only 2 GB."""
 
-    def __init__(self, config: Any, weights: BinaryIO) -> None:
+    def __init__(self, model: Any, weights: BinaryIO) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._config, self._weights, self._draw = config, weights, np.random.default_rng(0)
-        angles = self._draw.random((CONTEXT, head_size(config) // 2), np.float32)
-        self._rope = [self._constant(np.cos(angles)), self._constant(np.sin(angles))]
+        self.cache: dict[str, str] = {}
+        """The input of each layer's earlier keys, or values, and the output that has the pass's own after them."""
+        self._config, self._weights = model.config, weights
+        angles = torch.arange(CONTEXT)[:, None] * model.base_model.rotary_emb.inv_freq.float()
+        self._rope = [self._constant(angles.cos()), self._constant(angles.sin())]
 
-    def _constant(self, values: NDArray[Any]) -> str:
+    def _constant(self, given: Tensor) -> str:
+        values = given.numpy()
         tensor = TensorProto(name=f"constant{len(self.constants)}", dims=values.shape)
         tensor.data_type, tensor.data_location = helper.np_dtype_to_tensor_dtype(values.dtype), TensorProto.EXTERNAL
         place = {"location": Path(self._weights.name).name, "offset": self._weights.tell(), "length": values.nbytes}
@@ -46,46 +57,55 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, inputs, names, **attributes))
         return names[0]
 
-    def _norm(self, states: str) -> str:
-        gain = self._constant(np.ones(self._config.hidden_size, np.float32))
-        return self._node("SimplifiedLayerNormalization", [states, gain], epsilon=1e-6)
+    def _norm(self, states: str, norm: Any) -> str:
+        gain = self._constant(norm.weight.float())
+        return self._node("SimplifiedLayerNormalization", [states, gain], epsilon=norm.variance_epsilon)
 
-    def _product(self, states: str, *matrices: str) -> str:
-        shapes = [matrix_shapes(self._config)[name] for name in matrices]
-        inputs, outputs = shapes[0][1], sum(rows for rows, _ in shapes)
-        levels = self._constant(self._draw.integers(-63, 64, (inputs, outputs), np.int8))
-        steps = self._constant(np.full(outputs, 5e-4, np.float32))
-        return self._node("DynamicQuantizeMatMul", [states, levels, steps], domain=FUSED)
+    def _product(self, states: str, *layers: Any) -> str:
+        weight = torch.cat([layer.weight for layer in layers]).float()
+        steps = weight.abs().amax(1).clamp_min(1e-12) / LARGEST_WEIGHT
+        levels = weight.div_(steps[:, None]).round_().to(torch.int8).T.contiguous()
+        return self._node(
+            "DynamicQuantizeMatMul", [states, self._constant(levels), self._constant(steps)], domain=FUSED
+        )
 
-    def add_layer(self, states: str) -> str:
+    def _attention(self, states: str, attention: Any) -> str:
         heads = {"num_heads": self._config.num_attention_heads, "kv_num_heads": self._config.num_key_value_heads}
-        qkv = self._product(self._norm(states), "attn_q", "attn_k", "attn_v")
-        inputs = [qkv, "", "", "keys", "values", "last_position", "length", *self._rope]
-        mixed = self._node("GroupQueryAttention", inputs, outputs=3, domain=FUSED, do_rotary=1, **heads)
-        states = self._node("Add", [states, self._product(mixed, "attn_output")])
-        normed = self._norm(states)
-        gates = self._node("QuickGelu", [self._product(normed, "ffn_gate")], domain=FUSED, alpha=1.0)  # SiLU.
-        gated = self._node("Mul", [gates, self._product(normed, "ffn_up")])
-        return self._node("Add", [states, self._product(gated, "ffn_down")])
+        qkv = self._product(states, attention.q_proj, attention.k_proj, attention.v_proj)
+        earlier = [f"keys{attention.layer_idx}", f"values{attention.layer_idx}"]
+        uses_rope = bool(getattr(attention, "use_rope", True))
+        inputs = [qkv, "", "", *earlier, "last_position", "length", *(self._rope if uses_rope else ())]
+        mixed = self._node("GroupQueryAttention", inputs, outputs=3, domain=FUSED, do_rotary=int(uses_rope), **heads)
+        self.cache |= dict(zip(earlier, self.nodes[-1].output[1:], strict=True))
+        return self._product(mixed, attention.o_proj)
+
+    def add_layer(self, states: str, block: Any) -> str:
+        """Of Llama's kind."""
+        states = self._node(
+            "Add", [states, self._attention(self._norm(states, block.input_layernorm), block.self_attn)]
+        )
+        normed = self._norm(states, block.post_attention_layernorm)
+        gates = self._node("QuickGelu", [self._product(normed, block.mlp.gate_proj)], domain=FUSED, alpha=1.0)  # SiLU.
+        gated = self._node("Mul", [gates, self._product(normed, block.mlp.up_proj)])
+        return self._node("Add", [states, self._product(gated, block.mlp.down_proj)])
 
 
-def write_model(config: Any, depth: int, path: Path) -> None:
+@torch.no_grad()
+def write_model(model: Any, depth: int, path: Path) -> None:
+    config, describe = model.config, helper.make_tensor_value_info
     with path.with_suffix(".weights").open("wb") as weights:
-        graph, states = _Graph(config, weights), "states"
-        for _ in range(depth):
-            states = graph.add_layer(states)
-    describe = helper.make_tensor_value_info
+        graph, states = _Graph(model, weights), "states"
+        for block in model.base_model.layers[:depth]:
+            states = graph.add_layer(states, block)
     cached = [1, config.num_key_value_heads, "prefix", head_size(config)]
     inputs = [
         describe("states", TensorProto.FLOAT, [1, "tokens", config.hidden_size]),
-        describe("keys", TensorProto.FLOAT, cached),
-        describe("values", TensorProto.FLOAT, cached),
         describe("last_position", TensorProto.INT32, [1]),
         describe("length", TensorProto.INT32, []),
+        *(describe(name, TensorProto.FLOAT, cached) for name in graph.cache),
     ]
-    whole = helper.make_graph(
-        graph.nodes, "layers", inputs, [describe(states, TensorProto.FLOAT, None)], graph.constants
-    )
+    outputs = [describe(name, TensorProto.FLOAT, None) for name in (states, *graph.cache.values())]
+    whole = helper.make_graph(graph.nodes, "layers", inputs, outputs, graph.constants)
     versions = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
     path.write_bytes(helper.make_model(whole, opset_imports=versions, ir_version=10).SerializeToString())
 
@@ -95,31 +115,41 @@ class OnnxRuntime:
 
     name = "ONNX Runtime, int8"
 
-    def __init__(self, config: Any, depth: int, folder: Path) -> None:
+    def __init__(self, model: Any, depth: int, path: Path) -> None:
+        """The graph is written to `path`, unless it is there."""
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and must be turned off before the import.
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
-        write_model(config, depth, model := folder / "model.onnx")
+        if not path.exists():
+            write_model(model, depth, path)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         options.add_session_config_entry("session.force_spinning_stop", "1")  # Or its threads slow the next contender.
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        self._config, self._draw = config, np.random.default_rng(0)
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self._embeddings = model.get_input_embeddings().weight.detach()
+        nothing = np.empty((1, model.config.num_key_value_heads, 0, head_size(model.config)), np.float32)
+        self._caches: dict[Tokens, Arrays] = {(): {given.name: nothing for given in self._session.get_inputs()[3:]}}
         self.build = f"onnxruntime {onnxruntime.__version__}, {onnxruntime.get_build_info()}"
 
-    def milliseconds(self, work: Work) -> float:
-        config, prefix, tokens = self._config, len(work.prefix), len(work.new_tokens)
-        cached = (1, config.num_key_value_heads, prefix, head_size(config))
-        inputs = {
-            "states": self._draw.standard_normal((1, tokens, config.hidden_size), np.float32),
-            "keys": self._draw.standard_normal(cached, np.float32),
-            "values": self._draw.standard_normal(cached, np.float32),
-            "last_position": np.array([prefix + tokens - 1], np.int32),
-            "length": np.array(prefix + tokens, np.int32),
+    def inputs(self, prefix: Tokens, tokens: Tokens) -> Arrays:
+        if prefix not in self._caches:
+            _, *cache = self._session.run(None, self.inputs((), prefix))
+            self._caches[prefix] = dict(zip(self._caches[()], cache, strict=True))
+        return self._caches[prefix] | {
+            "states": self._embeddings[None, list(tokens)].float().numpy(),
+            "last_position": np.array([len(prefix) + len(tokens) - 1], np.int32),
+            "length": np.array(len(prefix) + len(tokens), np.int32),
         }
-        return timed(self._session.run, None, inputs)
+
+    def states(self, inputs: Arrays) -> NDArray[np.float32]:
+        found: NDArray[np.float32] = self._session.run([self._session.get_outputs()[0].name], inputs)[0]
+        return found
+
+    def milliseconds(self, work: Work) -> float:
+        return timed(self.states, self.inputs(work.prefix, work.new_tokens))
 
 
-def peers(config: Any, depth: int, folder: Path) -> list[OnnxRuntime]:
-    return [OnnxRuntime(config, depth, folder)]
+def peers(subject: Subject, folder: Path) -> list[OnnxRuntime]:
+    depth, model = subject.probe.depth, subject.one_layer.model
+    return [OnnxRuntime(subject.load_stored(), depth, folder / f"{file_name(model.name)}-{depth}.onnx")]

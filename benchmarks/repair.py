@@ -86,7 +86,7 @@ def _run(cases: dict[int, Case], output: Path, probe: str, attempts: int) -> Non
     model = load_probe(probe).model
     writer = LocalExecutor.load(model.id, model.revision)
     with (
-        upstream(lambda chat: _answer(chat, cases, writer), "application/json") as url,
+        upstream(lambda chat: _answer(chat, cases, writer)) as url,
         running(*serve, "--upstream", url) as guard,
     ):
         for case in cases.values():

@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import typer
 
-from benchmarks.harness import Server, running, upstream
+from benchmarks.harness import Item, Server, running, upstream
 from pinose.core.request import DEFAULT_PROBE
 
 SENTENCES = 10
@@ -34,13 +34,18 @@ class Script:
     seconds_a_word: float
     written_at: list[float]
 
+    @classmethod
+    def of(cls, text: str, seconds: float) -> "Script":
+        first, *rest = text.split()
+        return cls([first, *(f" {word}" for word in rest)], seconds / (1 + len(rest)), [])
+
 
 def _event(delta: dict[str, str], finish_reason: str | None = None) -> bytes:
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
     return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
 
 
-def _events(script: Script) -> Iterator[bytes]:
+def events(script: Script) -> Iterator[bytes]:
     for word in script.words:
         time.sleep(script.seconds_a_word)
         script.written_at.append(time.perf_counter())
@@ -55,12 +60,12 @@ def _scoring_milliseconds(server: Server, answer: str) -> float:
     return reply.milliseconds
 
 
-def _stream(server: Server, script: Script) -> tuple[list[float], float]:
+def stream(server: Server, script: Script, messages: list[Item]) -> tuple[list[float], float]:
     """The milliseconds from the upstream to the caller of each word, and from the last word to the verdict."""
     received, arrived_at, verdict_at = "", list[float](), 0.0
     word_ends = np.cumsum([len(word) for word in script.words])
     url = f"{server.url}/v1/chat/completions"
-    with httpx.stream("POST", url, json={"messages": QUESTION, "stream": True}, timeout=300) as reply:
+    with httpx.stream("POST", url, json={"messages": messages, "stream": True}, timeout=300) as reply:
         for line in reply.iter_lines():
             if not line.startswith("data: {"):
                 continue
@@ -82,7 +87,7 @@ def main(probe: str = DEFAULT_PROBE, on_flag: str = "report", slower: float = 1.
     sentences = map(_sentence, count())
     flags = ["--probe", probe, "--no-generate", "--on-flag", on_flag, "--threshold", "0", "--port", "0"]
     with (
-        upstream(lambda _: _events(scripts[-1]), "text/event-stream") as url,
+        upstream(lambda _: events(scripts[-1])) as url,
         running("pinose", "serve", "--upstream", url, *flags) as server,
     ):
         one_sentence = median(_scoring_milliseconds(server, next(sentences)) for _ in range(7))
@@ -91,10 +96,9 @@ def main(probe: str = DEFAULT_PROBE, on_flag: str = "report", slower: float = 1.
         verdict_delays: list[float] = []
         began = time.perf_counter()
         while not scripts or time.perf_counter() - began < seconds:
-            first, *rest = " ".join(next(sentences) for _ in range(SENTENCES)).split()
-            words = [first, *(f" {word}" for word in rest)]
-            scripts.append(Script(words, slower * one_sentence / 1000 * SENTENCES / len(words), []))
-            delays, verdict_delay = _stream(server, scripts[-1])
+            answer = " ".join(next(sentences) for _ in range(SENTENCES))
+            scripts.append(Script.of(answer, slower * one_sentence / 1000 * SENTENCES))
+            delays, verdict_delay = stream(server, scripts[-1], QUESTION)
             word_delays += delays
             verdict_delays.append(verdict_delay)
     figures = {

@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -29,6 +30,10 @@ class Subject:
     precision: str
     rounds: int
     requests: int
+    peer_folder: Path | None = None
+    earlier: Path | None = None
+    """A checkout of another version, with its kernels compiled."""
+    upstream_seconds: float = 4
 
     def __post_init__(self) -> None:
         self.probe: Probe
@@ -61,6 +66,14 @@ class Subject:
             return random_model(self.shape, device, dtype).eval()
         return self._pretrained(AutoModelForCausalLM, dtype=dtype).to(device)
 
+    def load_stored(self) -> Any:
+        """The model on the CPU, in its checkpoint's own format."""
+        return (
+            random_model(self.shape, torch.device("cpu"))
+            if self.shape
+            else self._pretrained(AutoModelForCausalLM, dtype="auto")
+        )
+
     def serve(self, *flags: str, **variables: str) -> AbstractContextManager[Server]:
         if self.shape:
             return running("benchmarks.random_weights", self.shape, self.device, self.precision, *flags, **variables)
@@ -69,14 +82,24 @@ class Subject:
         return running("pinose", "serve", *probe, *settings, *flags, **variables)
 
     @contextmanager
-    def scoring_server(self) -> Iterator[Server]:
+    def scoring_server(self, *flags: str, **variables: str) -> Iterator[Server]:
         """One that cannot generate, and has already paid for whatever is set up on first use."""
-        with self.serve("--no-generate") as server:
-            server.score(self.workloads.reply())
+        with self.serve("--no-generate", *flags, **variables) as server:
+            server.score(self.workloads.reply(2))
             server.score({"response": "Ce texte charge le modèle des langues."})
             if self.probe.reads_documents:
                 server.score(self.workloads.sentence() | {"context": self.workloads.document(20)})
             yield server
+
+    @contextmanager
+    def versions(self, *flags: str) -> Iterator[dict[str, Server]]:
+        """This version's scoring server, and the earlier one's if there is one."""
+        with ExitStack() as stack:
+            servers = {"this version": stack.enter_context(self.scoring_server(*flags))}
+            if self.earlier:
+                imports = {"PYTHONPATH": str(self.earlier.resolve()), "PYTHONSAFEPATH": "1"}
+                servers["the earlier"] = stack.enter_context(self.scoring_server(*flags, **imports))
+            yield servers
 
     def _weightless(self) -> Any:
         with torch.device("meta"):

@@ -11,8 +11,10 @@ from benchmarks.harness import Item, real_items
 from pinose.core.request import DetectRequest
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.events import Failed
-from pinose.models.executors.base import Executor, Reading
+from pinose.models.executors.base import Reading
 from pinose.models.executors.blocking import BlockingExecutor
+from pinose.models.executors.local.cutting import LABEL_TOKENS
+from pinose.models.executors.local.executor import LocalExecutor
 from pinose.models.executors.pooling import Features
 from pinose.models.executors.tokenizer import Segments, Tokens
 from pinose.models.probe.probe import Probe
@@ -26,16 +28,20 @@ class Work:
 
     item: Item
     texts: Sequence[Segments]
+    cached_tokens: int = 0
+    """How many after the template's prefix PiNose has read before."""
 
     @property
     def prefix(self) -> Tokens:
-        return self.texts[0][0]
+        first = self.texts[0]
+        return sum(first, ())[: len(first[0]) + self.cached_tokens]
 
     @property
     def new_tokens(self) -> Tokens:
         """What follows the prefix, with every shared beginning only once."""
-        beginnings = dict.fromkeys(text[:end] for text in self.texts for end in range(2, len(text) + 1))
-        return tuple(token for beginning in beginnings for token in beginning[-1])
+        texts = [sum(text[1:], ())[self.cached_tokens :] for text in self.texts]
+        beginnings = dict.fromkeys(text[: end + 1] for text in texts for end in range(len(text)))
+        return tuple(beginning[-1] for beginning in beginnings)
 
 
 def _as_sentence(text: str) -> str:
@@ -45,11 +51,12 @@ def _as_sentence(text: str) -> str:
 class Workloads:
     """Draws requests from the shipped corpus. None repeats until the corpus runs out, and no document ever does."""
 
-    def __init__(self, executor: Executor, probe: Probe) -> None:
+    def __init__(self, executor: LocalExecutor, probe: Probe) -> None:
         """The executor only tokenises, so one layer of it is enough."""
         self._tokenizer, self._random = executor.model.tokenizer, random.Random(0)
         self._engine = Engine(BlockingExecutor(executor, self._note_texts), probe)
         self._texts: list[Segments] = []
+        self._cached_tokens = LABEL_TOKENS if executor.backbone.cuts_freely else 0
         items = real_items()
         self._items, self._sentences = cycle(items), [_as_sentence(item["response"]) for item in items]
         self.makers: dict[str, Callable[[], Item]] = {SENTENCE: self.sentence, REPLY: self.reply}
@@ -59,18 +66,27 @@ class Workloads:
     def sentence(self) -> Item:
         return next(self._items)
 
-    def reply(self) -> Item:
-        items = list(islice(self._items, 5))
-        reply = " ".join(_as_sentence(item["response"]) for item in items)
-        question = items[0]["question"]
-        return {"messages": [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]}
+    def question_and_sentences(self, count: int = 5) -> tuple[str, list[str]]:
+        items = list(islice(self._items, count))
+        return items[0]["question"], [_as_sentence(item["response"]) for item in items]
 
-    def document(self, tokens: int) -> str:
+    def reply(self, sentences: int = 5) -> Item:
+        question, written = self.question_and_sentences(sentences)
+        return {
+            "messages": [{"role": "user", "content": question}, {"role": "assistant", "content": " ".join(written)}]
+        }
+
+    def tokens_in(self, sentences: Sequence[str]) -> int:
+        return sum(len(self._tokenizer.encode(f" {sentence}")) for sentence in sentences)
+
+    def document(self, tokens: int, holding: Sequence[str] = ()) -> str:
         """Paragraphs of five sentences, of about this many tokens in all."""
-        sentences: list[str] = []
+        sentences = list(holding)
+        tokens -= self.tokens_in(holding)
         while tokens > 0:
             sentences.append(self._random.choice(self._sentences))
-            tokens -= len(self._tokenizer.encode(f" {sentences[-1]}"))
+            tokens -= self.tokens_in(sentences[-1:])
+        self._random.shuffle(sentences)
         return "\n\n".join(" ".join(sentences[start : start + 5]) for start in range(0, len(sentences), 5))
 
     def work(self, item: Item) -> Work:
@@ -78,7 +94,7 @@ class Workloads:
         (outcome,) = self._engine.run([DetectRequest.model_validate(item)])
         if isinstance(outcome, Failed):
             raise outcome.error
-        return Work(item, self._texts)
+        return Work(item, self._texts, self._cached_tokens)
 
     def draw(self, name: str) -> Work:
         """The workload's next request of which anything is read."""
