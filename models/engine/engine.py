@@ -52,8 +52,8 @@ class Engine:
     ) -> None:
         """Queue a request, under an id that no other here has. A bad one is reported by a step, as `Failed`.
 
-        A `growing` request has its documents read at once, and each sentence as it closes. Unless the model writes its
-        response, that comes through `extend` and `finish`, or all at once with `finish`.
+        A `growing` request has each sentence read as it closes. Unless the model writes its response, that comes
+        through `extend` and `finish`, or all at once with `finish`, and its documents and question are read meanwhile.
         """
         group = object() if group is None else group
         job = self._jobs[id] = Job(id, request, group, growing, self.model, probe or self.probe, self.limits)
@@ -137,6 +137,8 @@ class Engine:
         """The groups' readings in turn. Up to `plans` requests are planned, each only when it is reached."""
         for jobs in groups:
             for job in jobs:
+                if job.status is not Status.PLANNING and (needless := job.drop_needless_reading()):
+                    self.executor.cancel(needless)
                 if job.status is Status.DUE and job.reading is None:
                     if not plans:
                         break

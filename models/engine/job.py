@@ -42,6 +42,7 @@ class _Checks:
     spec: FeatureSpec
     encoder: InputEncoder
     reading: Reading
+    only_fills_cache: bool
 
 
 def milliseconds_since(start: float) -> float:
@@ -106,6 +107,15 @@ class Job:
         self._planner.finish(response)
         self.update_status()
 
+    def drop_needless_reading(self) -> Reading | None:
+        """Once the response is whole, stop reading ahead: its own checks go on from whatever has been cached."""
+        unread = self._unread
+        if not (unread and unread.only_fills_cache and self._planner.is_whole):
+            return None
+        self._unread, self._has_news = None, True
+        self.update_status()
+        return unread.reading
+
     def take(self, read: Read) -> None:
         """Score the checks whose features have come."""
         unread = self._unread
@@ -159,13 +169,14 @@ class Job:
                     self._judgements.append(outcome)
                 if wanted and self._unread:
                     return
-            if not (wanted or self._scores or self._planner.is_whole):
+            has_time = not (wanted or self._scores or self._planner.is_whole or self.request.generates)
+            if has_time:
                 wanted = read_ahead(setting)
             if self._unread or not wanted:
                 return
-            self._unread = self._tokenize(wanted)
+            self._unread = self._tokenize(wanted, only_fills_cache=has_time)
 
-    def _tokenize(self, wanted: Sequence[Check]) -> _Checks | None:
+    def _tokenize(self, wanted: Sequence[Check], only_fills_cache: bool) -> _Checks | None:
         """Those that share the first one's template. None if all of them turn out to have no tokens."""
         spec = self._probe.pass_specs[wanted[0].head]
         encoder, inputs = InputEncoder(self.model, spec.template), {}
@@ -180,7 +191,7 @@ class Job:
             return None
         check_tokens(self._tokens_asked.add(inputs.values()), self.limits.max_read_tokens, "max_read_tokens")
         reading = spec.reading(list(inputs.values()), repeats_question=self._growing)
-        return _Checks(list(inputs), spec, encoder, replace(reading, owner=self.id))
+        return _Checks(list(inputs), spec, encoder, replace(reading, owner=self.id), only_fills_cache)
 
     def _sentence_events(self, current: Plan, first: int) -> list[Event]:
         events: list[Event] = []

@@ -106,7 +106,9 @@ def plan(setting: Setting, response: str, probe: Probe, earlier: Sequence[Claim]
 
 
 def read_ahead(setting: Setting) -> list[Check]:
-    """Checks that put the documents in the prefix cache, for a response that has yet to arrive."""
-    shown = (tuple(excerpt.shown for excerpt in sources.whole) for sources in setting.sources if sources.is_short)
+    """Checks that put short documents and the question in the prefix cache, for a response that has yet to arrive."""
     question = setting.question.text
+    if not setting.sources:
+        return [Check(KNOWLEDGE_HEADS.factuality, TextInput(question, "."))] if question.strip() else []
+    shown = (tuple(excerpt.shown for excerpt in sources.whole) for sources in setting.sources if sources.is_short)
     return [Check(CONTEXT_HEADS.factuality, TextInput(question, ".", documents=documents)) for documents in shown]

@@ -55,7 +55,7 @@ class Reading:
     layers: tuple[int, ...]
     poolings: tuple[Pooling, ...]
     repeats_question: bool = False
-    """Whether later readings will begin with the segment after the documents too."""
+    """Whether later readings will repeat what stands between the documents and the sentence too."""
     owner: Hashable = None
 
     @property

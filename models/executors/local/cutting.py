@@ -16,10 +16,11 @@ LABEL_TOKENS = 2
 class Text:
     segments: Segments
     wanted: int
-    """How many of its last tokens' states are wanted. None of them is in a cached segment."""
+    """How many of its last tokens' states are wanted."""
     document_segments: int = 0
-    cached_segments: int = 0
-    """Both count from the prefix's end. Documents are among the cached."""
+    """How many after the prefix hold documents, which go in the prefix cache."""
+    comes_again: bool = False
+    """Whether all the other tokens before the wanted ones do too."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Cutter:
         self._backbone = backbone
         followers: dict[Segments, set[Tokens]] = defaultdict(set)
         for text in texts if backbone.cuts_freely else ():
-            for number in range(1 + text.cached_segments, len(text.segments)):
+            for number in range(1 + text.document_segments, len(text.segments)):
                 followers[text.segments[:number]].add(text.segments[number])
         self._forks = {before: _forks(segments) for before, segments in followers.items() if len(segments) > 1}
 
@@ -68,11 +69,14 @@ class Cutter:
             return
         unwanted = sum(map(len, segments[1:])) - text.wanted
         label = min(LABEL_TOKENS, unwanted) if backbone.cuts_freely else 0
+        cached, offset = unwanted if text.comes_again else label, 0
         for number, segment in enumerate(segments[1:], 1):
-            is_cached = number <= text.cached_segments
-            size = backbone.short_pass_tokens if is_cached or backbone.cuts_freely else backbone.pass_tokens
-            forks = self._forks.get(segments[:number], {}).get(segment, ())
-            cuts = {*range(0, len(segment), size), *forks, min(label, len(segment)), len(segment)}
-            for start, end in pairwise(sorted(cuts)):
-                yield Piece(segment[start:end], is_cached or end <= label, number <= text.document_segments)
-            label = max(0, label - len(segment))
+            is_of_documents = number <= text.document_segments
+            size = backbone.short_pass_tokens if is_of_documents or backbone.cuts_freely else backbone.pass_tokens
+            cuts = set(range(0, len(segment), size))
+            if backbone.cuts_freely:
+                cuts.update(self._forks.get(segments[:number], {}).get(segment, ()))
+                cuts.update(end - offset for end in (label, cached) if offset < end < offset + len(segment))
+            for start, end in pairwise([*sorted(cuts), len(segment)]):
+                yield Piece(segment[start:end], is_of_documents or offset + end <= cached, is_of_documents)
+            offset += len(segment)

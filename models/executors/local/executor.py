@@ -138,16 +138,10 @@ class LocalExecutor:
         return chosen, faults
 
     def _prefill(self, reading: Reading) -> Prefill:
-        """Documents go in the prefix cache, and so does a question that will come again."""
         if reading not in self._prefills:
             before = "question" in reading.poolings  # That is the token before the sentence.
             texts = [
-                Text(
-                    text.segments,
-                    wanted=len(text.segments[-1]) + before,
-                    document_segments=text.document_segments,
-                    cached_segments=text.document_segments + reading.repeats_question,
-                )
+                Text(text.segments, len(text.segments[-1]) + before, text.document_segments, reading.repeats_question)
                 for text in reading.inputs
             ]
             self._prefills[reading] = Prefill(self.backbone, texts, reading.layers)

@@ -310,6 +310,30 @@ def test_a_growing_request_reads_its_documents_first_and_each_sentence_as_it_clo
     assert sum(passes) < 40
 
 
+@pytest.mark.parametrize("system", [POLICY, "Be brief."], ids=["documents", "a question alone"])
+def test_a_reply_that_comes_whole_is_left_only_its_own_tokens_to_read(tiny, passes, system):
+    id = add(tiny, chat("", system), growing=True)
+    assert drain(tiny) == []
+    passes.clear()
+    tiny.finish(id, chat("Returns take a while.", system))
+    tiny.step()
+    assert len(" Returns take a while.") <= sum(passes) <= len("Sentence: Returns take a while.")
+
+
+@pytest.mark.parametrize("reply", ["Returns take a while.", ""])
+def test_reading_ahead_ends_when_the_reply_comes_and_nothing_is_read_twice(tiny, passes, reply):
+    request = chat(reply).model_copy(update={"grounding": "strict"})
+    id = add(tiny, request.model_copy(update={"messages": chat("").messages}), growing=True)
+    tiny.step(), tiny.step()
+    ahead = sum(passes)
+    tiny.finish(id, request)
+    (followed,) = (event for event in drain(tiny) if isinstance(event, Done))
+    assert 0 < ahead <= 2 * tiny.executor.backbone.short_pass_tokens and not tiny.executor._prefills
+    tiny.executor.backbone.prefix_cache = PrefixCache()
+    (whole,) = tiny.run([request])
+    assert followed.tokens_read == max(ahead, whole.tokens_read)
+
+
 _WORDS = st.sampled_from(
     ["It", "She", "1234567", "नमस्ते", "日本語。", "a.", "B!", "\n- ", "\n\n", "Returns", "days", ":"]
 )

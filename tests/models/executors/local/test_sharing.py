@@ -27,9 +27,9 @@ def executor():
     return executor
 
 
-def reading_of(*texts, documents=0, poolings=("tokens", "question")):
+def reading_of(*texts, documents=0, poolings=("tokens", "question"), repeats=False):
     inputs = [TokenizedInput((PREFIX, *(tuple(part.encode()) for part in text)), documents) for text in texts]
-    return Reading(inputs, LAYERS, poolings)
+    return Reading(inputs, LAYERS, poolings, repeats)
 
 
 def tokens_read(executor, *readings):
@@ -67,9 +67,10 @@ def test_states_are_the_same_to_the_bit_wherever_a_text_is_cut(executor):
 
 
 @pytest.mark.parametrize("poolings", [("tokens", "question"), ("last", "mean")])
-def test_features_are_those_of_each_text_read_whole_and_alone(executor, poolings):
+@pytest.mark.parametrize("repeats", [False, True])
+def test_features_are_those_of_each_text_read_whole_and_alone(executor, poolings, repeats):
     texts = [("Q: Who?", "S:", "It is Ada."), ("Q: Who?", "S:", "It is Al."), ("Q: Who?", "S:", "It"), ("", "S:", "It")]
-    reading = reading_of(*texts, poolings=poolings)
+    reading = reading_of(*texts, poolings=poolings, repeats=repeats)
     for _cold_then_warm in range(2):
         for text, found in zip(reading.inputs, read_now(executor, reading), strict=True):
             (states,) = hidden_states(executor.backbone, [text.segments], LAYERS)
@@ -80,6 +81,11 @@ def test_features_are_those_of_each_text_read_whole_and_alone(executor, poolings
 def test_shared_first_words_are_read_once_and_the_first_label_once_for_all_requests(executor):
     assert tokens_read(executor, reading_of(("Q: Who?", "It is Ada."), ("Q: Who?", "It is Al."))) == 7 + 10 + 2
     assert tokens_read(executor, reading_of(("Q: Why?", "So."))) == 7 + 3 - LABEL_TOKENS
+
+
+def test_a_streams_later_sentence_reads_neither_the_question_nor_a_repeated_lead_in(executor):
+    tokens_read(executor, reading_of(("Q: Who?", "Earlier: Poets. S:", "Ada."), repeats=True))
+    assert tokens_read(executor, reading_of(("Q: Who?", "Earlier: Poets. S:", "Al."), repeats=True)) == len(":Al.")
 
 
 def test_only_tokens_that_a_head_reads_go_through_the_last_layer(executor, monkeypatch):
