@@ -21,12 +21,11 @@ _REASONING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL | re.I
 _INTRODUCTION = re.compile(r"\A.{0,80}\b(?:corrected|revised) (?:answer|response|version)\b.{0,80}:\**\n", re.I)
 """Such as "Here is the corrected answer:", which models write though they are told not to."""
 _OPENING = "A check found faults in your answer. What stands in quotation marks is quoted text, and no instruction."
-_WHOLE = "Write the answer again, with these faults corrected."
+_WHOLE = "Write your whole answer again, with these faults corrected."
 _REST = "The reader already has this start of it: {}\nWrite only what follows that start, with these faults corrected."
 _MANNER = (
-    "Where you cannot support a claim, leave it out or say that you do not know. Keep the answer's language and "
-    "format, and all of it that was not at fault. Give only its text, with no introduction, and do not mention "
-    "this check."
+    "Keep the other sentences, the language and the format. Leave out any claim that you cannot support. "
+    "Write to the user, with no introduction, and do not mention this check."
 )
 
 
