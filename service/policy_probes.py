@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 from pinose.core.errors import InputError, ProbeError
 from pinose.models.engine.engine import Engine
-from pinose.models.engine.loading import load_engine, load_other_probe
-from pinose.models.engine.probe_check import check_probe_file
+from pinose.models.engine.loading import check_probe_file, load_engine, load_other_probe
 from pinose.models.probe.probe import CLAIM_HEADS, Probe
 from pinose.service.policy import Policy
 from pinose.service.policy_file import mistake

@@ -51,6 +51,11 @@ def _on_vllm(server: VllmServer, probe: Probe, name: str, revision: str | None, 
     return executor
 
 
+def check_probe_file(name_or_file: str) -> None:
+    """Raises `ProbeError` if it is missing or corrupt. Needs no model."""
+    load_probe(name_or_file)
+
+
 def load_other_probe(engine: Engine, name_or_file: str) -> Probe:
     """Another probe of the engine's model, to pass to `Engine.add`."""
     probe = load_probe(name_or_file)
