@@ -69,7 +69,8 @@ class Cutter:
             return
         unwanted = sum(map(len, segments[1:])) - text.wanted
         label = min(LABEL_TOKENS, unwanted) if backbone.cuts_freely else 0
-        cached, offset = unwanted if text.comes_again else label, 0
+        cached = unwanted if text.comes_again else label
+        offset = 0
         for number, segment in enumerate(segments[1:], 1):
             is_of_documents = number <= text.document_segments
             size = backbone.short_pass_tokens if is_of_documents or backbone.cuts_freely else backbone.pass_tokens

@@ -65,7 +65,8 @@ class Prefill:
             if (wanted := min(len(span.tokens), len(span.history) - first_wanted)) > 0:
                 self.wanted[span] = max(wanted, self.wanted.get(span, 0))
                 path.append(span)
-            spans[parent, piece] = parent = span
+            spans[parent, piece] = span
+            parent = span
         return path
 
     @property
