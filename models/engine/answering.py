@@ -4,6 +4,7 @@ import re
 
 from pinose.core.errors import InputError, TooLongError
 from pinose.core.request import DetectRequest, Message
+from pinose.models.engine.examples import IN_A_SENTENCE, NEXT_QUESTION, asking
 from pinose.models.engine.limits import Limits, check_input_tokens, check_tokens
 from pinose.models.engine.setting import Setting
 from pinose.models.executors.base import Model
@@ -25,7 +26,7 @@ def _context_preamble(request: DetectRequest, setting: Setting) -> str:
 
 
 def end_of_answer(text: str) -> int | None:
-    """Where an answer in the paper's template ends: at a blank line, unless after a lead-in or within a list."""
+    """Where a question's answer ends: at a blank line, unless after a lead-in or within a list."""
     for blank in re.finditer(r"\n\n+", text):
         before, after = text[: blank.start()].rstrip(), text[blank.end() :].lstrip()
         if not before or before.endswith(":"):
@@ -52,7 +53,7 @@ def answer_in(text: str, request: DetectRequest) -> str:
 
 
 def writing_for(model: Model, request: DetectRequest, setting: Setting, limits: Limits) -> Writing:
-    """A chat goes in the model's chat template, and a question in the paper's."""
+    """A chat goes in the model's chat template. A question follows examples, or its documents in the paper's."""
     tokenizer, most = model.tokenizer, limits.max_generated_tokens
     if not model.can_generate:
         raise InputError("Generation is turned off (--no-generate): send a response to score.")
@@ -72,9 +73,11 @@ def writing_for(model: Model, request: DetectRequest, setting: Setting, limits: 
     else:
         question = preamble + (request.question or setting.question.text).strip()
         check_input_tokens(tokenizer, [question], limits.max_input_tokens)
-        prompt = (tokenizer.encode_prefix(PAPER_TEMPLATE.opening), tokenizer.encode(question + PAPER_TEMPLATE.bridge))
-        usual_tokens = ANSWER_TOKENS
-        stop += (NEXT_HEADING,)
+        opening, rest = IN_A_SENTENCE, asking(question)
+        if preamble:
+            opening, rest = PAPER_TEMPLATE.opening, question + PAPER_TEMPLATE.bridge
+        prompt, usual_tokens = (tokenizer.encode_prefix(opening), tokenizer.encode_continuation(rest)), ANSWER_TOKENS
+        stop += (NEXT_HEADING, NEXT_QUESTION)
         find_end = end_of_answer
     room = max(1, model.context_length - sum(map(len, prompt)))
     max_tokens = request.max_tokens or min(usual_tokens, most or usual_tokens, room)

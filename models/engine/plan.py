@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pinose.models.engine.setting import Setting
 from pinose.models.engine.sources import Sources
 from pinose.models.probe.inputs import TextInput
-from pinose.models.probe.probe import CONTEXT_HEADS, KNOWLEDGE_HEADS, STATEMENT_HEADS, Probe
+from pinose.models.probe.probe import CONTEXT_HEADS, KNOWLEDGE_HEADS, SHORT_ANSWER_HEADS, STATEMENT_HEADS, Probe
 from pinose.models.text.documents.document import Excerpt
 from pinose.models.text.exact import Facts, Finding, check_references
 from pinose.models.text.reply.sentences import Sentence, split_reply
@@ -80,13 +80,15 @@ def _grounds(sentence: Sentence, written: str, question: str, sources: Sources) 
     return Grounds(Check(CONTEXT_HEADS.factuality, text), sources, excerpts, findings)
 
 
-def _by_knowledge(sentence: Sentence, question: str, probe: Probe) -> Check:
-    is_statement = not question.strip() and STATEMENT_HEADS.factuality in probe.heads
-    heads = STATEMENT_HEADS if is_statement else KNOWLEDGE_HEADS
+def _by_knowledge(sentence: Sentence, question: str, probe: Probe, is_alone: bool = False) -> Check:
+    """By the head that is meant for such a sentence, if the probe has it."""
+    meant = STATEMENT_HEADS if not question.strip() else SHORT_ANSWER_HEADS if is_alone else KNOWLEDGE_HEADS
+    heads = meant if meant.factuality in probe.heads else KNOWLEDGE_HEADS
     return Check(heads.factuality, TextInput(question, sentence.text, sentence.lead_in))
 
 
-def claim_of(sentence: Sentence, response: str, setting: Setting, probe: Probe) -> Claim:
+def claim_of(sentence: Sentence, response: str, setting: Setting, probe: Probe, is_alone: bool = False) -> Claim:
+    """A sentence `is_alone` if it is the whole of its response, apart from any reasoning."""
     if sentence.skip_reason:
         return Claim(sentence, (), _by_knowledge(sentence, setting.question.text, probe))
     question, believed = setting.question.text, setting.sources
@@ -95,13 +97,14 @@ def claim_of(sentence: Sentence, response: str, setting: Setting, probe: Probe) 
     written = response[sentence.start : sentence.end]
     by_documents = tuple(_grounds(sentence, written, question, sources) for sources in believed)
     in_question = _by_knowledge(sentence, f"{question}\n{setting.pasted}", probe) if setting.pasted else None
-    return Claim(sentence, by_documents, _by_knowledge(sentence, question, probe), in_question)
+    return Claim(sentence, by_documents, _by_knowledge(sentence, question, probe, is_alone), in_question)
 
 
 def plan(setting: Setting, response: str, probe: Probe, earlier: Sequence[Claim] = ()) -> Plan:
     """Divide a whole response into claims. Those of `earlier`, from while it grew, are not worked out again."""
-    known = {claim.sentence: claim for claim in earlier}
-    claims = (known.get(sentence) or claim_of(sentence, response, setting, probe) for sentence in split_reply(response))
+    known, sentences = {claim.sentence: claim for claim in earlier}, split_reply(response)
+    is_alone = sum(sentence.skip_reason != "reasoning" for sentence in sentences) == 1
+    claims = (known.get(sentence) or claim_of(sentence, response, setting, probe, is_alone) for sentence in sentences)
     return Plan(setting, response, tuple(claims))
 
 

@@ -23,10 +23,14 @@ class ClaimHeads:
 
 
 KNOWLEDGE_HEADS = ClaimHeads("knowledge", "claim", "skip_reason")
+SHORT_ANSWER_HEADS = replace(KNOWLEDGE_HEADS, factuality="short_answer")
+"""A probe that has this head uses it, in place of the knowledge head, for a question's answer of one sentence."""
 STATEMENT_HEADS = ClaimHeads("statement", "statement_claim", "statement_skip_reason")
 """A probe that has these uses them, in place of the knowledge heads, where there is no question."""
 CONTEXT_HEADS = ClaimHeads("support", "context_claim", "context_skip_reason")
-CLAIM_HEADS = {heads.factuality: heads for heads in (KNOWLEDGE_HEADS, STATEMENT_HEADS, CONTEXT_HEADS)}
+CLAIM_HEADS = {
+    heads.factuality: heads for heads in (KNOWLEDGE_HEADS, SHORT_ANSWER_HEADS, STATEMENT_HEADS, CONTEXT_HEADS)
+}
 """By the name of the head that gives the factuality."""
 
 CONTRADICTION_HEAD = "contradiction"

@@ -70,11 +70,12 @@ def by_pooling(corpus: Sequence[Row], recipe: Recipe) -> Iterator[Variant]:
 
 
 def by_question_count(corpus: Sequence[Row], recipe: Recipe, values: Sequence[str]) -> Iterator[Variant]:
-    """Figure 2. Each set of questions holds the smaller ones."""
-    questions = sorted({row.question for row in corpus}, key=lambda question: stable_seed("ablation", question))
+    """Figure 2: fewer of the questions whose answers were sampled. Each set holds the smaller ones."""
+    sampled = {row.group_name for row in corpus if row.kind == "answer"}
+    questions = sorted(sampled, key=lambda question: stable_seed("ablation", question))
     for count in _numbers(values, len(questions), "count") or [len(questions) // part for part in (8, 4, 2, 1)]:
         kept = set(questions[:count])
-        yield f"{count} questions", [row for row in corpus if row.question in kept], recipe
+        yield f"{count} questions", [row for row in corpus if row.kind != "answer" or row.group_name in kept], recipe
 
 
 def by_source(recipe: Recipe, values: Sequence[str]) -> Iterator[Variant]:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from pinose.core.errors import InputError
 from pinose.core.request import DetectRequest, Grounding, parse
-from pinose.models.engine.answering import writing_for
+from pinose.models.engine.answering import answer_in, writing_for
 from pinose.models.engine.engine import Engine
 from pinose.models.engine.setting import history_of, read_setting, response_of
 from pinose.models.executors.base import write_now
+from pinose.models.executors.tokenizer import Segments
 from pinose.models.text.conversation.history import question_of
 from pinose.models.text.words import words
 from pinose.offline.progress import say
@@ -188,16 +189,15 @@ def read_datasets(
 def _answered(dataset: Dataset, engine: Engine, cache: Cache) -> Dataset:
     """Have the model answer the open questions, just as the server would, and mark them by their gold answers."""
 
-    def generate(questions: list[str]) -> list[str]:
-        requests = [DetectRequest(question=question) for question in questions]
-        writings = [
-            writing_for(engine.model, request, read_setting(request, engine.probe), engine.limits)
-            for request in requests
-        ]
-        return [written.text.strip() for written in write_now(engine.executor, writings)]
+    requests = [DetectRequest(question=case.question) for case in dataset.cases if case.gold]
+    writings = [writing_for(engine.model, one, read_setting(one, engine.probe), engine.limits) for one in requests]
+    by_prompt = {writing.prompt: writing for writing in writings}
 
-    questions = [case.question for case in dataset.cases if case.gold]
-    answers = dict(zip(questions, cache.values(engine.model, "Answering", questions, generate, 64), strict=True))
+    def generate(prompts: list[Segments]) -> list[str]:
+        return [written.text for written in write_now(engine.executor, [by_prompt[prompt] for prompt in prompts])]
+
+    texts = cache.values(engine.model, "Answering", [writing.prompt for writing in writings], generate, 64)
+    answers = {request.question: answer_in(text, request) for request, text in zip(requests, texts, strict=True)}
     cases = [
         replace(case, response=answers[case.question], label=matches_gold(answers[case.question], case.gold))
         if case.gold

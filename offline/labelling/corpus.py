@@ -31,7 +31,7 @@ NO_CLAIM_KINDS: tuple[str, ...] = get_args(NoClaimKind)
 KINDS = (*KNOWLEDGE_KINDS, *GROUNDED_KINDS, *NO_CLAIM_KINDS)
 
 Spans = tuple[tuple[int, int], ...]
-BY_CONSTRUCTION, BY_VOTES = "construction", "votes"
+BY_CONSTRUCTION, BY_VOTES, BY_CHECKED_VOTES = "construction", "votes", "votes and self-check"
 
 _SPANS = TypeAdapter(Spans)
 

@@ -1,9 +1,10 @@
 """Diverse response generation (the paper's section 3.1 and Figure 5)."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypedDict
 
+from pinose.models.engine.examples import IN_A_FEW_WORDS, IN_A_SENTENCE, asking
 from pinose.models.executors.writing import Sampling
 from pinose.models.probe.template import ANSWER_STOPS, PAPER_INSTRUCTION, answer_template
 from pinose.offline.llm.completions import Completer, Prompt, stable_seed
@@ -16,6 +17,9 @@ INSTRUCTIONS = (
     PAPER_INSTRUCTION,
 )
 MAX_TOKENS = 56
+BARE_TOKENS = 20
+
+Ask = tuple[Prompt, Sampling]
 
 
 class Response(TypedDict):
@@ -28,28 +32,35 @@ class Answered(TypedDict):
     responses: list[Response]
 
 
-def ask(question: str, instruction: str | None, temperature: float, seed: int) -> tuple[Prompt, Sampling]:
-    template = answer_template(instruction)
-    sampling = Sampling(MAX_TOKENS, temperature, seed=seed, stop=ANSWER_STOPS)
-    return Prompt(template.opening, question + template.bridge), sampling
+def as_the_paper(question: str, index: int, seed: int) -> Ask:
+    """At temperature 1, under one of its instructions drawn at random."""
+    template = answer_template(random.Random(seed + 1).choice(INSTRUCTIONS))
+    return Prompt(template.opening, question + template.bridge), Sampling(MAX_TOKENS, 1.0, seed=seed, stop=ANSWER_STOPS)
+
+
+def in_a_sentence(question: str, temperature: float, seed: int) -> Ask:
+    """At temperature 0, this is the answer that the server would give."""
+    return Prompt(IN_A_SENTENCE, asking(question)), Sampling(MAX_TOKENS, temperature, seed=seed, stop=("\n",))
+
+
+def served_then_bare(question: str, index: int, seed: int) -> Ask:
+    """First the server's answer, which is what a probe will be asked about. Then bare ones, which are quick to vote."""
+    if index == 0:
+        return in_a_sentence(question, 0.0, seed)
+    return Prompt(IN_A_FEW_WORDS, asking(question)), Sampling(BARE_TOKENS, 1.0, seed=seed, stop=("\n",))
 
 
 def sample_responses(
-    questions: Sequence[str], completer: Completer, count: int, seed: int, greedy_first: bool = True
+    questions: Sequence[str],
+    completer: Completer,
+    count: int,
+    seed: int,
+    ask: Callable[[str, int, int], Ask] = served_then_bare,
 ) -> list[Answered]:
-    """`count` one-sentence answers to each question, at temperature 1 under instructions drawn at random.
-
-    With `greedy_first`, the first is instead the answer that the server would give, since that is the kind
-    of text that the probe will be asked about.
-    """
-    asks = []
-    for question in questions:
-        for index in range(count):
-            own_seed = stable_seed(seed, question, index)
-            if greedy_first and index == 0:
-                asks.append(ask(question, PAPER_INSTRUCTION, 0.0, own_seed))
-            else:
-                asks.append(ask(question, random.Random(own_seed + 1).choice(INSTRUCTIONS), 1.0, own_seed))
+    """`count` answers to each question, of at most one sentence each."""
+    asks = [
+        ask(question, index, stable_seed(seed, question, index)) for question in questions for index in range(count)
+    ]
     responses = [Response(text=made.text, finished=made.finished) for made in completer.first_sentences(asks)]
     return [
         Answered(question=question, responses=responses[at * count : (at + 1) * count])

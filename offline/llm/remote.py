@@ -1,8 +1,8 @@
-"""An OpenAI-compatible server, such as vLLM or llama.cpp, as the sampler or the reviewer."""
+"""An OpenAI-compatible server, such as vLLM or llama.cpp, as the sampler, the reviewer or the writer."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import httpx
@@ -25,6 +25,7 @@ NEUTRAL_SETTINGS = {
 
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _SHOWN_ERROR_CHARACTERS = 300
+_GO_ON = "The user's text breaks off in its last example. Reply with only the rest of that example, in the same layout."
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Connection:
     concurrency: int = 8
     timeout: float = 120
     retries: int = 6
+    chat_only: bool = False
+    """Whether text to continue is sent as a chat too, since hosted models have no other route."""
 
 
 class _NoCompletion(Exception):
@@ -83,6 +86,10 @@ class RemoteCompleter:
         return [_option_begun(completion.text, options) for completion in completions]
 
     def _complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        if prompt.system is None and self._connection.chat_only:
+            completion = self._complete(replace(prompt, system=_GO_ON), sampling)
+            last_label = prompt.rest.rpartition("\n")[2]  # In a chat, models often say it again.
+            return replace(completion, text=completion.text.strip().removeprefix(last_label))
         body = {
             "model": self._model,
             **_prompt_fields(prompt),
@@ -100,7 +107,7 @@ class RemoteCompleter:
         except (httpx.HTTPError, _NoCompletion) as error:
             cause = str(error) or type(error).__name__
             raise ModelError(f"The server at {self._name} gave no completion: {cause}.") from None
-        if reply.json().get("system_fingerprint") == "fp_ollama":
+        if prompt.system is None and reply.json().get("system_fingerprint") == "fp_ollama":
             raise ModelError(
                 f"The server at {self._name} is Ollama, which wraps a prompt in the chat template instead of "
                 "continuing it. Serve the model with llama.cpp's llama-server or with vLLM."

@@ -10,6 +10,7 @@ from pinose.core.files import json_line, replacing
 from pinose.models.executors.hub import check_exists
 from pinose.models.executors.local.executor import LocalExecutor
 from pinose.models.probe.file import save_probe
+from pinose.offline.labelling.answer_rows import agreed_answers, check_answers, served_answers
 from pinose.offline.labelling.contrasts import contrast_rows
 from pinose.offline.labelling.corpus import BY_VOTES, Row, read_corpus, write_corpus
 from pinose.offline.labelling.questions import Pool, Round, bootstrap_round, built_in_seeds, has_run_dry
@@ -85,7 +86,7 @@ def _make_probe(plan: Plan, folder: Folder, run: Runner) -> None:
 def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yield]:
     """The paper's stages: questions, answers, reviews and votes."""
     questions = plan.questions or _bootstrap(plan, folder)
-    sample = functools.partial(stages.sampling, plan.sampler, plan.answers, plan.seed, plan.recipe != "paper")
+    sample = functools.partial(stages.sampling, plan.sampler, plan.answers, plan.seed, plan.recipe)
     answered = resume("Sampling answers", folder.responses, "question", questions, sample, run)
     review = functools.partial(stages.reviewing, plan.judge, plan.reviewer, plan.rounds, plan.seed)
     reviewed = resume("Reviewing answers", folder.reviews, "question", answered, review, run)
@@ -103,11 +104,21 @@ def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yi
     )
 
 
+def _default_rows(voted: list[Row], plan: Plan, folder: Folder, run: Runner) -> list[Row]:
+    """Of the sampled answers, only the server's own become rows, and only if the self-check agrees with their vote."""
+    served = served_answers(voted, journal.read_journal(folder.responses))
+    check = functools.partial(stages.checking, check_answers, plan.model)
+    checked = resume("Checking answers", folder.answer_checks, "question", served, check, run)
+    answers = agreed_answers(voted, checked)
+    trusted = {row.question for row in answers if row.label}
+    return chat_rows(plan, folder, run) + contrast_rows([row for row in voted if row.question in trusted]) + answers
+
+
 def build(plan: Plan, folder: Folder, run: Runner = run_here, report: Callable[[str], object] = print) -> None:
     """The yield is reported before training, since it explains a corpus that is too small to train on."""
     with folder.claimed(plan.settings(), plan.inputs):
         if not folder.responses.exists():
-            for source in dict.fromkeys([plan.model, plan.sampler, plan.reviewer]):
+            for source in dict.fromkeys([plan.model, plan.sampler, plan.reviewer, plan.writer]):
                 if not source.server:
                     check_exists(source.name)
         if plan.model.vllm and not folder.probe.exists():  # A missing layer must not be found only at the end.
@@ -120,9 +131,9 @@ def build(plan: Plan, folder: Folder, run: Runner = run_here, report: Callable[[
         if folder.has_lost_its_recipe():
             report("This build was begun with a recipe that is gone. It keeps its rows, and goes on as the default.")
         if not folder.corpus.exists():
-            others = chat_rows(plan, folder, run) + contrast_rows(answers) if plan.recipe == "default" else []
-            if kinds := Counter(row.kind for row in others):
-                report(f"Other rows: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}")
-            write_corpus(others + answers, folder.corpus)
+            rows = _default_rows(answers, plan, folder, run) if plan.recipe == "default" else answers
+            kinds = Counter(row.kind for row in rows)
+            report(f"Rows: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
+            write_corpus(rows, folder.corpus)
         if not folder.probe.exists():
             _make_probe(plan, folder, run)

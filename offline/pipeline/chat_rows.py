@@ -12,6 +12,7 @@ from pinose.offline.labelling.grounded_rows import grounded_rows, unknowable_row
 from pinose.offline.labelling.hard_rows import hard_rows
 from pinose.offline.labelling.replies import write_replies
 from pinose.offline.labelling.seeds import rows_of, shipped_seeds
+from pinose.offline.labelling.self_check import check_replies
 from pinose.offline.labelling.sentence_rows import sentence_rows
 from pinose.offline.labelling.twins import twin_replies
 from pinose.offline.pipeline import journal, stages
@@ -29,17 +30,17 @@ def _with_those_done(inputs: Sequence[str], path: Path, key: str) -> list[str]:
 
 
 def _signed(rows: Iterable[Row], plan: Plan, labelled_by: str) -> list[Row]:
-    return [replace(row, written_by=plan.sampler.name, labelled_by=labelled_by) for row in rows]
+    return [replace(row, written_by=plan.writer.name, labelled_by=labelled_by) for row in rows]
 
 
 def _reply_rows(plan: Plan, folder: Folder, run: stages.Runner) -> list[Row]:
     requests = (plan.requests or seed_lines("requests.txt"))[: plan.num_requests]
     requests = _with_those_done(requests, folder.replies, "request")
-    write = functools.partial(stages.writing, write_replies, plan.sampler, plan.seed)
+    write = functools.partial(stages.writing, write_replies, plan.writer, plan.seed)
     replies = resume("Writing replies", folder.replies, "request", requests, write, run, TEXTS_AT_ONCE)
-    twin = functools.partial(stages.writing, twin_replies, plan.sampler, plan.seed)
+    twin = functools.partial(stages.writing, twin_replies, plan.writer, plan.seed)
     twinned = resume("Changing details", folder.twins, "request", replies, twin, run)
-    check = functools.partial(stages.checking, plan.model)
+    check = functools.partial(stages.checking, check_replies, plan.model)
     checked = resume("Checking sentences", folder.checks, "request", twinned, check, run)
     return _signed(sentence_rows(checked), plan, f"{BY_CONSTRUCTION} and self-check")
 
@@ -47,10 +48,10 @@ def _reply_rows(plan: Plan, folder: Folder, run: stages.Runner) -> list[Row]:
 def _document_rows(plan: Plan, folder: Folder, run: stages.Runner) -> list[Row]:
     briefs = [] if plan.documents else built_in_briefs()[: plan.num_documents]
     briefs = _with_those_done(briefs, folder.documents, "brief")
-    write = functools.partial(stages.writing, write_documents, plan.sampler, plan.seed)
+    write = functools.partial(stages.writing, write_documents, plan.writer, plan.seed)
     written = resume("Writing documents", folder.documents, "brief", briefs, write, run, TEXTS_AT_ONCE)
     texts = [*plan.documents, *(document["text"] for document in written if document["text"])]
-    claim = functools.partial(stages.writing, write_claims, plan.sampler, plan.seed)
+    claim = functools.partial(stages.writing, write_claims, plan.writer, plan.seed)
     at_once = TEXTS_AT_ONCE // CLAIMS_A_DOCUMENT
     claimed = resume("Writing claims", folder.document_claims, "document", texts, claim, run, at_once)
     made_up = set(invented_briefs())
@@ -59,7 +60,7 @@ def _document_rows(plan: Plan, folder: Folder, run: stages.Runner) -> list[Row]:
 
 
 def chat_rows(plan: Plan, folder: Folder, run: stages.Runner) -> list[Row]:
-    """The seeds' rows and the sampler's, then the hard rows that are made from both."""
+    """The seeds' rows and the writer's, then the hard rows that are made from both."""
     rows = [row for seed in shipped_seeds()[: plan.num_seed_replies] for row in rows_of(seed)]
     rows += _reply_rows(plan, folder, run) + _document_rows(plan, folder, run)
     return rows + hard_rows(rows, plan.seed)

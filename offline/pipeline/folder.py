@@ -37,6 +37,7 @@ class Folder:
         self.questions = path / "bootstrapped-questions.jsonl"
         self.responses = path / "responses.jsonl"
         self.reviews = path / "reviews.jsonl"
+        self.answer_checks = path / "answer-checks.jsonl"
         self.replies = path / "replies.jsonl"
         self.twins = path / "twins.jsonl"
         self.checks = path / "checks.jsonl"
@@ -73,7 +74,7 @@ class Folder:
         return (version, settings.get("recipe")) in ((1, "default"), (2, "answers"))
 
     def _made_files(self) -> list[Path]:
-        answers = (self.bootstrap, self.questions, self.responses, self.reviews)
+        answers = (self.bootstrap, self.questions, self.responses, self.reviews, self.answer_checks)
         chats = (self.replies, self.twins, self.checks, self.documents, self.document_claims)
         return [path for path in (*answers, *chats, self.corpus, self.probe) if path.exists() and path.stat().st_size]
 

@@ -14,6 +14,7 @@ class Plan:
     model: Source
     sampler: Source
     reviewer: Source
+    writer: Source
     questions: Sequence[str] | None
     """None to bootstrap them."""
     seeds: Sequence[str] | None
@@ -24,9 +25,9 @@ class Plan:
     recipe: str
     seed: int
     requests: Sequence[str] | None = None
-    """What the sampler writes chat replies to. None for the built-in ones."""
+    """What the writer writes chat replies to. None for the built-in ones."""
     documents: Sequence[str] = ()
-    """The user's own, cut into passages. Without any, the sampler writes some."""
+    """The user's own, cut into passages. Without any, the writer writes some."""
     num_requests: int | None = None
     num_documents: int | None = None
     num_seed_replies: int | None = None
@@ -40,7 +41,7 @@ class Plan:
         def digest(texts: Sequence[str] | None) -> str | None:
             return f"({len(texts)} with checksum {stable_seed(*texts):08x})" if texts else None
 
-        models = {role: getattr(self, role) for role in ("model", "sampler", "reviewer")}
+        models = {role: getattr(self, role) for role in ("model", "sampler", "reviewer", "writer")}
         chat_inputs = {
             "requests": digest(self.requests),
             "documents": digest(self.documents),

@@ -13,9 +13,8 @@ from pinose.models.executors.local.executor import LocalExecutor
 from pinose.models.executors.vllm.loading import connect_by_name
 from pinose.models.executors.vllm.server import VllmServer
 from pinose.offline.labelling.judges import Judge, lexical_judge, llm_judge, nli_judge
-from pinose.offline.labelling.responses import sample_responses
+from pinose.offline.labelling.responses import as_the_paper, sample_responses, served_then_bare
 from pinose.offline.labelling.reviews import review_responses
-from pinose.offline.labelling.self_check import check_replies
 from pinose.offline.llm.completions import Completer, LocalCompleter
 from pinose.offline.llm.nli import Nli
 from pinose.offline.llm.remote import Connection, RemoteCompleter
@@ -70,22 +69,23 @@ def make_judge(kind: str, reviewer: Source, rounds: int, seed: int) -> Judge:
     return nli_judge(Nli(reviewer.name, reviewer.device)) if kind == "nli" else lexical_judge
 
 
-def sampling(sampler: Source, count: int, seed: int, greedy_first: bool) -> Work:
-    completer = sampler.completer()
-    return functools.partial(sample_responses, completer=completer, count=count, seed=seed, greedy_first=greedy_first)
+def sampling(sampler: Source, count: int, seed: int, recipe: str) -> Work:
+    ask = as_the_paper if recipe == "paper" else served_then_bare
+    return functools.partial(sample_responses, completer=sampler.completer(), count=count, seed=seed, ask=ask)
 
 
 def reviewing(kind: str, reviewer: Source, rounds: int, seed: int) -> Work:
     return functools.partial(review_responses, judge=make_judge(kind, reviewer, rounds, seed))
 
 
-def writing(write: Callable[..., Any], sampler: Source, seed: int) -> Work:
-    """Any stage in which the sampler writes text: `write` takes rows, a completer and a seed."""
-    return functools.partial(write, completer=sampler.completer(), seed=seed)
+def writing(write: Callable[..., Any], writer: Source, seed: int) -> Work:
+    """Any stage in which the writer writes text: `write` takes rows, a completer and a seed."""
+    return functools.partial(write, completer=writer.completer(), seed=seed)
 
 
-def checking(model: Source) -> Work:
-    return functools.partial(check_replies, executor=model.executor())
+def checking(check: Callable[..., Any], model: Source) -> Work:
+    """Any stage in which the probed model says Yes or No to rows."""
+    return functools.partial(check, executor=model.executor())
 
 
 def reading(model: Source) -> Work:

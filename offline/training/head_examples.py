@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from pinose.models.engine.plan import with_figures
 from pinose.models.probe.inputs import TextInput
-from pinose.offline.labelling.corpus import BY_VOTES, NO_CLAIM_KINDS, Row
-from pinose.offline.training.examples import Example
+from pinose.offline.labelling.corpus import BY_CHECKED_VOTES, BY_VOTES, NO_CLAIM_KINDS, Row
+from pinose.offline.training.examples import Example, has_enough
 
 Examples = Callable[[Sequence[Row]], list[Example]]
 
 UNSUPPORTED = ("contradicted", "not_found", "general")
 SAMPLED_WEIGHT = 0.3
 """Sampled answers teach short answers and denials, but also that whatever is unfamiliar is false."""
+OWN_ANSWER_WEIGHT = 3.0
 _REARRANGED = ("planted", "doubted", "labelled", "edited", "instructed", "crowded", "moved", "asked", "removed")
 
 
@@ -46,6 +47,16 @@ def knowledge_examples(corpus: Sequence[Row]) -> list[Example]:
     sentences = [_example(row, row.vote_share) for row in corpus if row.kind in kinds and not row.context]
     answers = [_example(row, row.vote_share) for row in _sure_answers(corpus)]
     return sentences + [replace(answer, weight=SAMPLED_WEIGHT) for answer in answers]
+
+
+def short_answer_examples(corpus: Sequence[Row]) -> list[Example]:
+    """The model's own checked answers, if there are enough. The other rows join them, since any may be a reply."""
+    own = [row for row in corpus if row.labelled_by == BY_CHECKED_VOTES]
+    if not has_enough([row.label for row in own]):
+        return []
+    others = knowledge_examples([row for row in corpus if row.labelled_by != BY_CHECKED_VOTES])
+    answers = [replace(_example(row, row.vote_share), weight=OWN_ANSWER_WEIGHT) for row in own]
+    return answers + [replace(one, is_whole_reply=False) for one in others]
 
 
 def support_examples(corpus: Sequence[Row]) -> list[Example]:

@@ -15,6 +15,7 @@ from pinose.models.probe.probe import (
     GENERAL_HEAD,
     IN_QUESTION_HEAD,
     KNOWLEDGE_HEADS,
+    SHORT_ANSWER_HEADS,
     ClaimHeads,
     Probe,
 )
@@ -75,8 +76,12 @@ def _claim_heads(names: ClaimHeads, spec: FeatureSpec, needs: tuple[str, ...] = 
 
 def _knowledge_heads(model: Model, half: int) -> dict[str, HeadRecipe]:
     spec = FeatureSpec(checking_template(model.tokenizer, KNOWLEDGE_TASK), (half,), ("last", "mean"))
-    knowledge = HeadRecipe(spec, rows.knowledge_examples, partial(fit_balanced, fit_bands=KNOWLEDGE_BANDS))
-    return {KNOWLEDGE_HEADS.factuality: knowledge, **_claim_heads(KNOWLEDGE_HEADS, spec)}
+    fit, short_answer = partial(fit_balanced, fit_bands=KNOWLEDGE_BANDS), SHORT_ANSWER_HEADS.factuality
+    return {
+        KNOWLEDGE_HEADS.factuality: HeadRecipe(spec, rows.knowledge_examples, fit),
+        short_answer: HeadRecipe(spec, rows.short_answer_examples, fit, (short_answer,)),
+        **_claim_heads(KNOWLEDGE_HEADS, spec),
+    }
 
 
 def _context_heads(model: Model, half: int) -> dict[str, HeadRecipe]:

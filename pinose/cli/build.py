@@ -78,11 +78,18 @@ def build(
         str | None, Option(help="The llm or nli judge's model. Default: the sampler, or a small NLI model.")
     ] = None,
     reviewer_url: _Url = None,
+    writer: Annotated[
+        str | None, Option(help="The model that writes replies, documents and their twins. Default: the sampler.")
+    ] = None,
+    writer_url: _Url = None,
     sampler_api_key: Annotated[
         str | None, Option(envvar="PINOSE_SAMPLER_API_KEY", help="The key for --sampler-url.")
     ] = None,
     reviewer_api_key: Annotated[
         str | None, Option(envvar="PINOSE_REVIEWER_API_KEY", help="The key for --reviewer-url.")
+    ] = None,
+    writer_api_key: Annotated[
+        str | None, Option(envvar="PINOSE_WRITER_API_KEY", help="The key for --writer-url.")
     ] = None,
     concurrency: Annotated[int, Option(min=1, help="Requests at once to a server.")] = 8,
     timeout: Annotated[float, Option(min=0.001, help="Seconds to wait for one of them.")] = 120,
@@ -103,10 +110,13 @@ def build(
         raise InputError("--seeds steers bootstrapping, which --questions skips. Give only one.")
     if (reviewer and judge == "lexical") or (reviewer_url and judge != "llm"):
         raise InputError(f"The {judge} judge does not use that reviewer. Add --judge llm.")
-    if recipe != "default" and (requests or documents):
-        raise InputError(f"The {recipe} recipe does not use --requests or --documents.")
+    if recipe != "default" and (requests or documents or writer):
+        raise InputError(f"The {recipe} recipe does not use --requests or --documents, nor a --writer.")
+    if writer_url and not writer:
+        raise InputError("--writer-url needs --writer, the model's name on that server.")
     on_vllm = server_at(vllm, vllm_api_key)
-    if on_vllm and sampler is None and reviewer is None and judge != "nli":  # No model is left to run here.
+    has_local_model = sampler or reviewer or judge == "nli" or (writer and not writer_url)
+    if on_vllm and not has_local_model:
         check_left_to_vllm(device, precision)
     given_requests = _questions(requests, question_column, encoding)
     passages = _passages(documents, encoding, OWN_PASSAGES if num_documents is None else num_documents, seed)
@@ -120,8 +130,8 @@ def build(
     from pinose.offline.pipeline.ray_runner import RayRunner
     from pinose.offline.pipeline.stages import Source, run_here
 
-    def source(name: str, url: str | None = None, key: str | None = None) -> Source:
-        connection = Connection(url, key, concurrency, timeout, retries) if url else None
+    def source(name: str, url: str | None = None, key: str | None = None, chat_only: bool = False) -> Source:
+        connection = Connection(url, key, concurrency, timeout, retries, chat_only) if url else None
         return Source(name, device, precision, connection, on_vllm if name == model else None)
 
     sampling = reviewing = source(sampler or model, sampler_url, sampler_api_key)
@@ -134,6 +144,7 @@ def build(
         model=source(model),
         sampler=sampling,
         reviewer=reviewing,
+        writer=source(writer, writer_url, writer_api_key, chat_only=True) if writer else sampling,
         questions=given,
         seeds=seed_questions,
         num_questions=len(given) if given else num_questions or BOOTSTRAPPED_QUESTIONS,

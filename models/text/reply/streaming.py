@@ -30,7 +30,8 @@ def closed_pieces(visible: Placed) -> list[Piece]:
         return []
     line_endings = settled.text[len(settled.text.rstrip()) :].count("\n")
     has_ended = line_endings >= (1 if pieces[-1].form in ROWS else 2)
-    may_be_whole_reply = pieces[-1].form == "json" or not any(map(str.isalnum, pieces[-1].text))  # Read another way.
+    is_odd = pieces[-1].form == "json" or not any(map(str.isalnum, pieces[-1].text))
+    may_be_whole_reply = len(pieces) == 1 or is_odd  # Then it is read another way, or by another head.
     return pieces if has_ended and not may_be_whole_reply else pieces[:-1]
 
 

@@ -4,9 +4,8 @@ import functools
 from collections.abc import Sequence
 
 from pinose.models.executors.local.executor import LocalExecutor
-from pinose.models.probe.template import PAPER_INSTRUCTION
 from pinose.offline.evaluation.datasets import Case
-from pinose.offline.labelling.responses import ask
+from pinose.offline.labelling.responses import in_a_sentence
 from pinose.offline.llm.completions import Completer, LocalCompleter, Prompt, stable_seed
 from pinose.offline.llm.nli import Nli
 from pinose.offline.training.cache import Cache, NoCache
@@ -16,7 +15,7 @@ SAMPLES = 9
 
 def draw_samples(completer: Completer, questions: Sequence[str]) -> list[list[str]]:
     asks = [
-        ask(question, PAPER_INSTRUCTION, 1.0, stable_seed("selfcheck", question, n))
+        in_a_sentence(question, 1.0, stable_seed("selfcheck", question, n))
         for question in questions
         for n in range(SAMPLES)
     ]

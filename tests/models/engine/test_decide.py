@@ -33,7 +33,9 @@ def model():
 
 @pytest.fixture(scope="module")
 def probe(model):
-    return with_bands_of("claim", Bands(0.3), random_probe(model).with_bands(0.2, 0.6))
+    """With one head for knowledge, whatever the response's length."""
+    probe = with_bands_of("claim", Bands(0.3), random_probe(model).with_bands(0.2, 0.6))
+    return replace(probe, heads={name: head for name, head in probe.heads.items() if name != "short_answer"})
 
 
 def with_bands_of(name, bands, probe):
@@ -275,3 +277,24 @@ def test_a_second_opinion_leaves_what_the_documents_said(probe):
     result, _ = detect(probe, lambda _: {"support": 0.4}, messages=CHAT)
     assert result.verdict == "uncertain"
     assert reconsider(result, CHAT[1]["content"], [CHAT[2]["content"]] * 3, probe) == result
+
+
+@pytest.mark.parametrize(
+    ("question", "response", "heads"),
+    [
+        ("Who?", "It was Ada.", ["short_answer"]),
+        ("Who?", "<think>Bob? No.</think>It was Ada.\n\n", ["short_answer"]),
+        ("Who?", "It was Ada. She lived in London.", ["knowledge"] * 2),
+        ("", "It was Ada.", ["knowledge"]),
+    ],
+)
+def test_a_questions_answer_of_one_sentence_has_a_head_of_its_own_if_the_probe_has_one(
+    probe, question, response, heads
+):
+    def said(text):
+        return {"knowledge": 0.9, "short_answer": 0.1}
+
+    with_it = replace(probe, heads={**probe.heads, "short_answer": probe.heads["knowledge"]})
+    detection, asked = detect(with_it, said, question=question, response=response)
+    assert (asked, detection.flagged) == (heads, heads == ["short_answer"])
+    assert set(detect(probe, said, question=question, response=response)[1]) == {"knowledge"}

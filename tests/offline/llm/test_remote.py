@@ -150,3 +150,19 @@ def test_ollama_is_refused_since_it_applies_a_chat_template():
     reply = json.dumps({"system_fingerprint": "fp_ollama", "choices": [{"text": "How can I help?"}]}).encode()
     with faulty_server(lambda handler, _: handler.reply(200, reply)) as url, pytest.raises(ModelError, match="Ollama"):
         RemoteCompleter("m", Connection(url)).complete([ASK])
+
+
+def test_a_writer_is_asked_in_a_chat_and_a_label_that_it_repeats_is_dropped():
+    asked = []
+
+    def respond(handler, body):
+        asked.append((handler.path, json.loads(body)["messages"][-1]["content"]))
+        reply = {"system_fingerprint": "fp_ollama", "choices": [{"message": {"content": "Swap: 2 => 9"}}]}
+        handler.reply(200, json.dumps(reply).encode())
+
+    ask = (Prompt("Examples\n\n", "Sentence: It costs 2.\nSwap:"), Sampling(max_tokens=9))
+    with faulty_server(respond) as url:
+        (written,) = RemoteCompleter("m", Connection(url, chat_only=True)).complete([ask])
+    ((path, text),) = asked
+    assert path.endswith("/chat/completions") and text == "Examples\n\nSentence: It costs 2.\nSwap:"
+    assert written.text == " 2 => 9"

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from pinose import Detector
 from pinose.offline.labelling.corpus import read_corpus
+from pinose.offline.labelling.voting import vote
 from pinose.offline.pipeline import journal
 from pinose.offline.pipeline.folder import Folder
 from pinose.offline.pipeline.revote import revote
@@ -67,6 +68,14 @@ def test_a_build_writes_claims_about_the_users_documents(built, build_flags, pin
     }
     assert all("Lockers cost 2 euros" in row.context[0] and row.spans == ((13, 14),) for row in rows)
     assert not [path for path in (tmp_path / "new").iterdir() if path.stat().st_mode & 0o077]
+
+
+def test_a_writer_on_a_real_server_writes_the_replies(build_flags, other_server, pinose, tmp_path):
+    flags = [*build_flags, "--num-questions", 1, "--writer-url", other_server]
+    assert "--writer-url needs --writer" in pinose("build", tmp_path, *flags)[2]
+    assert "at least 20 of each" in pinose("build", tmp_path, *flags, "--writer", MODEL, "--timeout", 600)[2]
+    assert [bool(row["text"]) for row in journal.read_journal(tmp_path / "replies.jsonl")] == [True, True]
+    assert "begun with --writer" in pinose("build", tmp_path, *flags, "--writer", "another")[2]
 
 
 def test_ctrl_c_a_kill_and_a_full_disk_all_resume_to_the_same_corpus(built, build_flags, pinose, tmp_path, monkeypatch):
@@ -129,6 +138,6 @@ def test_bootstrapping_grows_its_pool_from_the_users_seeds_and_stops_when_dry(pi
 
 
 def test_votes_can_be_counted_again_with_fewer_answers(built):
-    whole = [(row.response, row.label) for row in read_corpus(built / "corpus.jsonl") if row.labelled_by == "votes"]
-    assert [(row.response, row.label) for row in revote(Folder(built), 3, None)] == whole
+    whole = [row for question in journal.read_journal(built / "reviews.jsonl") for row in vote(question)[0]]
+    assert whole and revote(Folder(built), 3, None) == whole
     assert {row.vote_share for row in revote(Folder(built), 2, None)} == {0, 1}

@@ -41,8 +41,8 @@ def test_a_late_closing_tag_takes_back_what_was_closed():
     reply, thought = GrowingReply(), "Tin is soft.\n\nLead is heavy.\n\nZinc is pale.\n\n"
     extend(reply, thought)
     assert len(reply.closed) == 3
-    assert extend(reply, "</think>Ice floats.\n\n") == 0
-    assert reply.closed == split_reply(f"{thought}</think>Ice floats.")
+    assert extend(reply, "</think>Ice floats. Lead sinks.\n\n") == 0
+    assert reply.closed == split_reply(f"{thought}</think>Ice floats. Lead sinks.")
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,9 @@ def test_closed_sentences_are_the_whole_replys_at_every_cut(seed):
     [
         ("Ice floats.", []),
         ("Ice floats. Lead ", ["Ice floats."]),
-        ("Ice floats.\n\n", ["Ice floats."]),
-        ("## Ice\n\n", ["Ice"]),
+        ("Ice floats.\n\n", []),  # It may be the whole reply.
+        ("Lead sinks. Ice floats.\n\n", ["Lead sinks.", "Ice floats."]),
+        ("Lead sinks.\n\n## Ice\n\n", ["Lead sinks.", "Ice"]),
         ("It's James' book. It's new. So ", ["It's James' book.", "It's new."]),
         ("1) Neon\n2) Argon is ", ["Neon"]),
         ("| A | B |\n|-|-|\n| x | y |\n", ["A; B", "A: x; B: y"]),
