@@ -36,6 +36,7 @@ class Tokenizer:
         self.pretrained = pretrained
         self._lock = threading.RLock()
         """A call's options are set on the tokenizer itself, where another thread's call would find them."""
+        self._openings: dict[tuple[str, bool], Tokens] = {}
 
     def _call(self, text: str, **options: bool) -> Any:
         with self._lock:
@@ -76,6 +77,12 @@ class Tokenizer:
     def encode_markup(self, text: str) -> Tokens:
         """Tokenise a piece of a chat template, obeying its control tokens. Never pass it a user's text."""
         return tuple(self._call(text, add_special_tokens=False, split_special_tokens=False)["input_ids"])
+
+    def encode_opening(self, text: str, is_markup: bool) -> Tokens:
+        """Tokenise a template's fixed start. Every request needs it, so it is kept."""
+        if (text, is_markup) not in self._openings:
+            self._openings[text, is_markup] = self.encode_markup(text) if is_markup else self.encode_prefix(text)
+        return self._openings[text, is_markup]
 
     def first_word_token(self, text: str) -> int:
         """The text's first token that is more than white space."""

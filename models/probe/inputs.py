@@ -36,10 +36,9 @@ class InputEncoder:
         self._tokenizer: Tokenizer = model.tokenizer
         self._template, self._context_length = template, model.context_length
         self._encoded: dict[str, Tokens] = {}
-        encode_prefix = self._tokenizer.encode_markup if template.chat else self._tokenizer.encode_prefix
         # Plain templates keep the tokens that their probes were trained on, with any space that a tokenizer adds.
         self._encode_part = self._tokenizer.encode_continuation if template.labels else self._tokenizer.encode
-        self.prefix = encode_prefix(template.opening)
+        self.prefix = self._tokenizer.encode_opening(template.opening, is_markup=template.chat)
 
     def _encode(self, text: str) -> Tokens:
         if text not in self._encoded:

@@ -23,6 +23,8 @@ _ENGLISH = word_set("""
 """)
 _NAME_PARTICLES = word_set("al bin da das de del della den der des di do dos du el ibn la las le les los van von y zu")
 _WORD = re.compile(r"[^\W\d_]+")
+_PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.?!'\"()-])*")
+"""One line with no markup."""
 
 
 def _mostly_not_latin(text: str) -> bool:
@@ -31,10 +33,15 @@ def _mostly_not_latin(text: str) -> bool:
     return latin < len(letters) / 2
 
 
+def _prose(text: str) -> str:
+    if _PLAIN.fullmatch(text):  # Parsing it would take a third of a short request's time outside the model.
+        return text.strip()
+    return " ".join(sentence.text for sentence in split_reply(text) if not sentence.is_record)
+
+
 def language_of(text: str) -> str | None:
     """The ISO 639 code of the prose at the text's start. None for a name, a symbol or a few words."""
-    sentences = split_reply(text[:SAMPLE_CHARACTERS])
-    sample = " ".join(sentence.text for sentence in sentences if not sentence.is_record)
+    sample = _prose(text[:SAMPLE_CHARACTERS])
     words = _WORD.findall(sample)
     if _mostly_not_latin(sample):
         wide_letters = sum(unicodedata.east_asian_width(letter) == "W" for letter in sample if letter.isalpha())
