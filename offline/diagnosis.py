@@ -41,7 +41,7 @@ def _driver() -> str:
 
 def machine_lines(device_name: str) -> Iterator[Line]:
     """What is known without a model. Each line comes before the step that could fail after it."""
-    versions = ", ".join(f"{package} {version(package)}" for package in ("pinose", "torch", "transformers"))
+    versions = f"pinose {version('pinose')}, torch {torch.__version__}, transformers {version('transformers')}"
     yield "Versions", f"{versions}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     yield "Driver", _driver()
     device = hardware.choose_device(device_name)

@@ -94,7 +94,8 @@ def test_granite_4_is_read_rightly(tmp_path, layer_types, precision):
     assert backbone.packed == ("mamba" not in layer_types)
     texts = texts_of(backbone)
     for text, states in zip(texts, hidden_states(backbone, texts, [2]), strict=True):
-        assert distance(states[0], plain_states(model, text, 2)) < (0.06 if backbone.precision == "int8" else 1e-4)
+        # int8's rounding is about 0.06 here, and moves with the random weights that each version draws.
+        assert distance(states[0], plain_states(model, text, 2)) < (0.08 if backbone.precision == "int8" else 1e-4)
     finish(backbone, [generation := Generation(backbone, texts[0], Sampling(2))])
     assert generation.finish_reason
 

@@ -21,6 +21,7 @@ from pinose.models.probe.file import choose_probe, load_probe
 from tests.live import MODEL, until
 from tests.models.executors.vllm.conftest import saved_model
 from tests.models.executors.vllm.stand_in import begin_stream, send_tokens
+from tests.offline.tuning.rows import ZOO, write
 
 ITEMS = [
     {"question": "Where is Oslo?", "response": "Oslo lies on a fjord. Bergen gets much rain."},
@@ -164,6 +165,17 @@ def test_score_reads_a_file_through_vllm(pinose, saved, vllm, tmp_path):
     code, out, _ = pinose("score", rows, "--probe", saved.probe, "--vllm", vllm.url)
     assert (code, len(vllm.requests) > asked_before) == (0, True)
     assert json.loads(out)["factuality"] == pytest.approx(saved.local.detect(**ITEMS[0]).factuality, abs=1e-3)
+
+
+def test_tune_and_calibrate_read_their_rows_through_vllm(pinose, saved, vllm, tmp_path):
+    ranked = sorted(ZOO[:60], key=lambda row: saved.local.detect(row["question"], row["response"]).factuality)
+    rows = write(tmp_path / "rows.jsonl", [row | {"label": rank >= 30} for rank, row in enumerate(ranked)])
+    output = tmp_path / "tuned.safetensors"
+    code, _, errors = pinose("calibrate", rows, "-o", output, "--probe", saved.probe, "--vllm", vllm.url)
+    assert (code, len(vllm.requests) > 60) == (0, True), errors
+    assert (
+        Detector.load(output, vllm=vllm.url).detect(**ITEMS[1]).factuality != saved.local.detect(**ITEMS[1]).factuality
+    )
 
 
 def test_the_printed_line_has_the_probes_model_and_layers(pinose, saved):

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from pinose.models.executors.vllm import link
-from tests.live import metric, serving, until
+from tests.live import faulty_server, metric, serving, until
 from tests.models.executors.vllm.conftest import saved_model
 from tests.models.executors.vllm.stand_in import begin_stream, send_tokens
 
@@ -48,6 +48,28 @@ def test_it_scores_generates_and_says_where_its_model_is(serve, saved, vllm):
         info = http.get("/info")
         assert (info.json()["device"], info.json()["limits"]["max_generations"]) == ("vllm", 64)
         assert "s3cret" not in info.text
+
+
+def test_a_relayed_stream_is_scored_as_it_grows_and_is_withheld_if_vllm_is_down(serve, saved, vllm):
+    sentences = ["Oslo lies on a fjord. ", "Bergen gets much rain. ", "Salmon is exported."]
+    chat = {"messages": [{"role": "user", "content": "Tell me of Norway."}], "stream": True}
+
+    def upstream(handler, _):
+        begin_stream(handler)
+        choices = [{"delta": {"content": text}} for text in sentences] + [{"delta": {}, "finish_reason": "stop"}]
+        for number, choice in enumerate(choices):
+            if number == 3 and is_up:
+                until(lambda: any("Oslo" in decode(request.get("prompt", ())) for request in vllm.requests))
+            handler.wfile.write(f"data: {json.dumps({'choices': [{'index': 0} | choice]})}\n\n".encode())
+        handler.wfile.write(b"data: [DONE]\n\n")
+
+    decode, is_up = saved.executor.model.tokenizer.decode, True
+    with faulty_server(upstream) as url, serve(upstream=url, on_flag="block", threshold=0) as http:
+        assert "Salmon" in http.post("/v1/chat/completions", json=chat).text
+        vllm.stop()
+        is_up = False
+        reply = http.post("/v1/chat/completions", json=chat).text
+        assert ("withheld" in reply, "Oslo" in reply) == (True, False)
 
 
 def test_it_waits_for_vllm_at_start_and_outlives_a_restart(serve, vllm):
