@@ -35,8 +35,9 @@ def assert_fails(http, status, code):
     reply = http.post("/detect", json=ANSWER)
     assert (reply.status_code, reply.json()["error"]["code"]) == (status, code)
     assert "Oslo" not in reply.text
-    until(lambda: http.get("/readyz").status_code == 503)
-    assert (http.get("/healthz").status_code, metric(http, "ready")) == (200, 0)
+    # A check that was answered just before the fault may still arrive, and end the outage until the next one.
+    until(lambda: (http.get("/readyz").status_code, metric(http, "ready")) == (503, 0))
+    assert http.get("/healthz").is_success
 
 
 def test_it_scores_generates_and_says_where_its_model_is(serve, saved, vllm):
