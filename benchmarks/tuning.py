@@ -2,11 +2,12 @@
 
 The file is cut into parts by document or conversation. Each part is scored by a probe that was tuned on rows drawn
 from the others, or by the first probe where the command would write nothing. The figures are for all parts together.
+Different probes put their scores on different scales, which lowers a pooled AUC, so it is also given within parts.
 """
 
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,6 +52,13 @@ def _false_alarms(rows: Sequence[Row], outcomes: Sequence[Outcome], caught: floa
     return float(false_alarms[np.searchsorted(catches, caught - 1e-9)])
 
 
+def _auc_within(parts: Sequence[Sequence[Row]], outcomes: Mapping[Row, Outcome]) -> float:
+    """Over the pairs of a right and a wrong row that one probe scored."""
+    pairs = ((right, wrong) for part in parts for right in part for wrong in part if right.label and not wrong.label)
+    leads = [outcomes[right].factuality - outcomes[wrong].factuality for right, wrong in pairs]
+    return float(np.sign(leads).mean() + 1) / 2
+
+
 def _percent(*shares: float) -> list[float]:
     return [round(100 * share, 1) for share in shares]
 
@@ -83,16 +91,19 @@ def main(
     engine = Engine(Cache(cache).over(loaded.executor), loaded.probe)
     cases = LabelledFiles(limit).read(file).cases
     rows = scored_rows(engine, cases if spans else [replace(case, false_spans=(), true_spans=()) for case in cases])
+    before, splits = {row: row.outcome for row in rows}, list(_splits(rows, parts))
     for size in map(int, sizes.split(",")):
-        outcomes, written = {row: row.outcome for row in rows}, 0
-        for others, own in _splits(rows, parts):
+        outcomes, written = dict(before), 0
+        for others, own in splits:
             if len(others) < size:
                 raise typer.BadParameter(f"Only {len(others)} rows are left to tune on, not {size}.")
             if new := _written(engine, others[:size]):
-                scored = outcomes_of(Engine(engine.executor, new), [row.case for row in own])
-                outcomes |= dict(zip(own, scored, strict=True))
+                after = outcomes_of(Engine(engine.executor, new), [row.case for row in own])
+                outcomes |= dict(zip(own, after, strict=True))
                 written += 1
-        print(json.dumps({"rows": size, "written": written, **_figures(rows, list(outcomes.values()))}), flush=True)
+        within = _percent(*(_auc_within([own for _, own in splits], scored) for scored in (before, outcomes)))
+        figures = _figures(rows, list(outcomes.values()))
+        print(json.dumps({"rows": size, "written": written, "auc_within_parts": within, **figures}), flush=True)
 
 
 if __name__ == "__main__":
