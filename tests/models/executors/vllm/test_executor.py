@@ -14,7 +14,7 @@ from pinose import Detector, InputError, ModelError, ProbeError, TooLongError
 from pinose.models.executors.vllm import executor as vllm_executor
 from pinose.models.executors.vllm.command import CONNECTOR, PLUGIN_FOLDER, serve_arguments
 from pinose.models.executors.vllm.loading import connect, connect_by_name, describe_unloaded
-from pinose.models.executors.vllm.plugin.pinose_vllm import wire
+from pinose.models.executors.vllm.plugin.pinose_vllm import cpu_sampling, wire
 from pinose.models.executors.vllm.server import VllmServer
 from pinose.models.executors.writing import Sampling, Writing
 from pinose.models.probe.file import choose_probe, load_probe
@@ -202,6 +202,11 @@ def test_the_compose_file_starts_vllm_for_the_default_probe():
 def test_the_plug_in_stands_alone():
     check = "import sys, pinose_vllm.wire, pinose_vllm.fingerprints; assert 'pinose' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], cwd=PLUGIN_FOLDER, check=True)
+
+
+def test_each_requests_temperature_is_repeated_for_its_drafted_tokens():
+    ends = torch.tensor([2, 2, 3], dtype=torch.int32)
+    assert cpu_sampling.expand_batch_to_tokens(torch.tensor([0.5, 2, 0]), ends, 3, 0, 1).tolist() == [0.5, 0.5, 1]
 
 
 def test_a_prompts_last_states_are_gathered_from_scattered_blocks():

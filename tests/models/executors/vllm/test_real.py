@@ -64,6 +64,14 @@ def test_a_question_alone_gets_a_generated_and_scored_answer(local):
     assert answer.json()["choices"][0]["finish_reason"] == "stop"
 
 
+def test_sampling_keeps_to_its_settings_and_spoils_no_greedy_answer_beside_it(local, remote):
+    question = {"messages": [{"role": "user", "content": "Describe Paris."}], "max_tokens": 12}
+    settings = [{}, {"temperature": 0.7, "top_p": 0.001}, {"temperature": 1, "seed": 1}]
+    greedy, narrow, sampled = (result.response for result in remote.detect_batch(question | one for one in settings))
+    print(sampled)
+    assert greedy == narrow == local.detect(**question).response != sampled
+
+
 def vllm_metric(name):
     return sum(map(float, re.findall(rf"^vllm:{name}{{.*}} (.*)", httpx.get(f"{URL}/metrics").text, re.MULTILINE)))
 

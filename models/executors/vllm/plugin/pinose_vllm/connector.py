@@ -16,6 +16,7 @@ from vllm.distributed.kv_transfer.kv_connector.v1.base import (
 )
 from vllm.distributed.parallel_state import get_tensor_model_parallel_rank
 
+from . import cpu_sampling
 from .fingerprints import fingerprints_of_files
 from .wire import KEY, Served, Wanted, gather, write_reply
 
@@ -133,6 +134,8 @@ class PinoseConnector(KVConnectorBase_V1, SupportsHMA):
     def register_kv_caches(self, kv_caches: dict[str, Tensor]) -> None:
         """Every tensor-parallel rank has the same states, so only the first gives them."""
         caches = [cache for name, cache in kv_caches.items() if CACHE_LAYER in name]
+        if any(cache.is_cpu for cache in caches):
+            cpu_sampling.mend()
         if caches and get_tensor_model_parallel_rank() == 0:
             (self._cache,) = caches
             self._served = _describe(self._vllm_config, self._cache)
