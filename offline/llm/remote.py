@@ -90,15 +90,16 @@ class RemoteCompleter:
             completion = self._complete(replace(prompt, system=_GO_ON), sampling)
             last_label = prompt.rest.rpartition("\n")[2]  # In a chat, models often say it again.
             return replace(completion, text=completion.text.strip().removeprefix(last_label))
-        body = {
+        body: dict[str, Any] = {
             "model": self._model,
             **_prompt_fields(prompt),
             "max_tokens": sampling.max_tokens,
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
             "seed": sampling.seed,
-            "stop": list(sampling.stop),
         }
+        if sampling.stop:  # Some servers refuse an empty list.
+            body["stop"] = list(sampling.stop)
         try:
             reply = self._post(body)
             if not reply.is_success:

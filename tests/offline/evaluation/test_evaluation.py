@@ -13,6 +13,8 @@ from pinose.offline.evaluation.datasets import Case, matches_gold
 from pinose.offline.evaluation.methods import BASELINES
 from pinose.offline.labelling.corpus import read_corpus, write_corpus
 from pinose.offline.llm.nli import Nli
+from pinose.offline.pipeline.folder import Folder
+from pinose.offline.pipeline.revote import revote, write_corpus
 from tests.conftest import FORMAT_1_PROBE
 from tests.offline.rows import sampled_answers
 from tests.tiny import executor_of, plain_model
@@ -165,8 +167,9 @@ def test_eval_runs_every_baseline_writes_a_report_and_reuses_its_work(
         ("answers", "3", 1),
     ],
 )
-def test_each_ablation_measures_its_variants(pinose, statements, built, setting, values, variants):
-    corpus = built / "corpus.jsonl"
+def test_each_ablation_measures_its_variants(pinose, statements, built, tmp_path, setting, values, variants):
+    corpus = tmp_path / "voted.jsonl"
+    write_corpus(revote(Folder(built)), corpus)  # As a build with the paper's recipe keeps them.
     if setting == "questions":
         count = len({row.question for row in read_corpus(corpus)})
         values = f"{count - 1},{count}"

@@ -73,7 +73,7 @@ def test_a_build_writes_claims_about_the_users_documents(built, build_flags, pin
 def test_a_writer_on_a_real_server_writes_the_replies(build_flags, other_server, pinose, tmp_path):
     flags = [*build_flags, "--num-questions", 1, "--writer-url", other_server]
     assert "--writer-url needs --writer" in pinose("build", tmp_path, *flags)[2]
-    assert "at least 20 of each" in pinose("build", tmp_path, *flags, "--writer", MODEL, "--timeout", 600)[2]
+    assert "at least 20 of each" in pinose("build", tmp_path, *flags, "--writer", MODEL)[2]
     assert [bool(row["text"]) for row in journal.read_journal(tmp_path / "replies.jsonl")] == [True, True]
     assert "begun with --writer" in pinose("build", tmp_path, *flags, "--writer", "another")[2]
 
