@@ -14,7 +14,7 @@ from pinose.offline.evaluation.methods import BASELINES
 from pinose.offline.labelling.corpus import read_corpus, write_corpus
 from pinose.offline.llm.nli import Nli
 from pinose.offline.pipeline.folder import Folder
-from pinose.offline.pipeline.revote import revote, write_corpus
+from pinose.offline.pipeline.revote import revote
 from tests.conftest import FORMAT_1_PROBE
 from tests.offline.rows import sampled_answers
 from tests.tiny import executor_of, plain_model
