@@ -80,10 +80,10 @@ def plain_pass(decoder: Decoder, tokens: Tokens) -> PlainPass:
     return PlainPass(tokens, torch.stack(list(outputs.values())), logits)
 
 
-def _spans(tokens: Tokens, prefix: Span) -> list[Span]:
+def _spans(tokens: Tokens, prefix: Span, growing: bool = False) -> list[Span]:
     """Another text as long as theirs, which must not be seen, then the rest of `tokens` in two spans."""
     question = Span(tokens[PREFIX_END:QUESTION_END], prefix)
-    return [Span(tokens[PREFIX_END:][::-1], prefix), question, Span(tokens[QUESTION_END:], question)]
+    return [Span(tokens[PREFIX_END:][::-1], prefix, growing=growing), question, Span(tokens[QUESTION_END:], question)]
 
 
 def _layer_errors(found: Tensor, plain: PlainPass) -> Tensor:
@@ -102,16 +102,23 @@ def _logit_errors(found: Tensor, plain: PlainPass) -> Tensor:
     return errors
 
 
-@torch.inference_mode()
 def distance(decoder: Decoder, plain: PlainPass, graphs: Graphs | None = None) -> float:
     """How far a packed decoder, or its graphs, is from the plain pass: the median token's error in the worst layer.
 
     The median passes over the few tokens with massive activations, and those whose choice of expert is a near tie.
     """
+    writes_another_way = decoder.has_logits and decoder.attention_kernel is not None
+    ways = (False, True) if writes_another_way else (False,)
+    return float(torch.stack([_worst_error(decoder, plain, graphs, growing) for growing in ways]).max())
+
+
+@torch.inference_mode()
+def _worst_error(decoder: Decoder, plain: PlainPass, graphs: Graphs | None, growing: bool) -> Tensor:
+    """With `growing`, the pass is one in which a text is being written."""
     last_layer, prefix = [len(decoder.blocks)], Span(plain.tokens[:PREFIX_END])
     with _outputs(decoder, slice(PREFIX_END), plain.states[:, :PREFIX_END]):
         decoder.hidden(last_layer, **decoder.packed_inputs([prefix], keep={prefix}))
-    spans, errors = _spans(plain.tokens, prefix), []
+    spans, errors = _spans(plain.tokens, prefix, growing), []
     other_text = len(spans[0].tokens)
     with _outputs(decoder, slice(other_text, 2 * other_text), plain.states[:, PREFIX_END:]) as outputs:
         if graphs:
@@ -123,4 +130,4 @@ def distance(decoder: Decoder, plain: PlainPass, graphs: Graphs | None = None) -
         else:
             decoder.hidden(last_layer, **decoder.packed_inputs(spans, keep=()))
     errors += _layer_errors(torch.stack(list(outputs.values())), plain)
-    return float(torch.stack(errors).cpu().median(dim=1).values.max())
+    return torch.stack(errors).cpu().median(dim=1).values.max()
