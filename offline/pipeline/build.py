@@ -106,6 +106,8 @@ def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yi
 
 def _default_rows(voted: list[Row], plan: Plan, folder: Folder, run: Runner) -> list[Row]:
     """Of the sampled answers, only the server's own become rows, and only if the self-check agrees with their vote."""
+    if folder.keeps_every_answer():
+        return chat_rows(plan, folder, run) + contrast_rows(voted) + voted
     served = served_answers(voted, journal.read_journal(folder.responses))
     check = functools.partial(stages.checking, check_answers, plan.model)
     checked = resume("Checking answers", folder.answer_checks, "question", served, check, run)

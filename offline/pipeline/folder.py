@@ -73,6 +73,10 @@ class Folder:
         version, settings = self._read_manifest()
         return (version, settings.get("recipe")) in ((1, "default"), (2, "answers"))
 
+    def keeps_every_answer(self) -> bool:
+        """Whether it was begun in a format whose default recipe made a row of each answer that was voted on."""
+        return self._read_manifest()[0] < FORMAT_VERSION
+
     def _made_files(self) -> list[Path]:
         answers = (self.bootstrap, self.questions, self.responses, self.reviews, self.answer_checks)
         chats = (self.replies, self.twins, self.checks, self.documents, self.document_claims)

@@ -30,7 +30,8 @@ def line(caplog):
 def test_a_line_has_the_replys_own_times_and_the_tokens_read(proxy, line):
     server = proxy()
     before = metric(server, "tokens_total", kind="scored")
-    timing = server.post("/detect", json={"question": "Where is Rome?", "max_tokens": 3}).json()["timing_ms"]
+    body = {"question": "Where is Rome?", "max_tokens": 24, "temperature": 1, "seed": 0}  # Random bytes, some letters.
+    timing = server.post("/detect", json=body).json()["timing_ms"]
     logged = line("/detect")
     assert (logged["generate_ms"], logged["score_ms"]) == pytest.approx((timing["generate"], timing["score"]), abs=0.1)
     assert logged["tokens_read"] == metric(server, "tokens_total", kind="scored") - before > 0
