@@ -26,11 +26,6 @@ from pinose.models.executors.vllm.plugin.pinose_vllm.fingerprints import fingerp
 Depth = int | Callable[[Model], int] | None
 """How many layers to keep. A function may choose from the model's tokenizer and sizes."""
 
-SMOLLM3_3B = "33485e4f3c123734"
-DOCUMENTS_LAST_LAYER = {(SMOLLM3_3B, 18): 15}
-"""By the fingerprint of a model's layers, and the deepest one read. No head reads a document's own states, and
-the keys and values made from them change little in the last layers. How little must be measured for each entry."""
-
 
 class Backbone:
     """Any Hugging Face causal language model. Layer n is the output of its nth block, counting from 1."""
@@ -103,11 +98,6 @@ class Backbone:
         """How many layers are loaded."""
         return len(self._decoder.blocks)
 
-    def documents_last_layer(self, depth: int) -> int | None:
-        """Where documents' tokens stop in a reading of this depth, if they stop early."""
-        stops = DOCUMENTS_LAST_LAYER.get((self.description.layers_fingerprint or "", depth))
-        return stops if self._decoder.fused else None
-
     def chunks(self, tokens: Tokens, size: int) -> list[Tokens]:
         """Cut a segment into parts of `size`. Without the packed path there is no KV cache to join them."""
         size = size if self.packed else max(1, len(tokens))
@@ -160,7 +150,7 @@ class Backbone:
         if packed is None:
             inputs = decoder.packed_inputs(spans, keep)
             if decoder.fused and wanted is not None:
-                inputs["wanted_rows"] = _wanted_rows(spans, wanted, max(layers))
+                inputs["wanted_rows"] = {max(layers): _last_rows(spans, wanted)}
             packed = decoder.hidden(layers, **inputs)
         lengths = [len(span.tokens) for span in spans]
         return list(packed[:, : sum(lengths)].split(lengths, dim=1))
@@ -204,14 +194,6 @@ class Backbone:
 def _last_rows(spans: Sequence[Span], counts: Mapping[Span, int]) -> list[int]:
     ends = itertools.accumulate(len(span.tokens) for span in spans)
     return [row for span, end in zip(spans, ends, strict=True) for row in range(end - counts.get(span, 0), end)]
-
-
-def _wanted_rows(spans: Sequence[Span], wanted: Mapping[Span, int], depth: int) -> dict[int, list[int]]:
-    """For each layer that only some of a pass's tokens go through."""
-    rows = {depth: _last_rows(spans, wanted)}
-    for layer in range(min(span.last_layer or depth for span in spans) + 1, depth):
-        rows[layer] = _last_rows(spans, {span: len(span.tokens) for span in spans if span.goes_through(layer)})
-    return rows
 
 
 def distinct(paths: Iterable[Sequence[Span]]) -> list[Span]:

@@ -27,7 +27,6 @@ class Text:
 class Piece:
     tokens: Tokens
     is_cached: bool
-    is_of_documents: bool = False
 
 
 _Trie = dict[int | None, "_Trie"]
@@ -79,5 +78,5 @@ class Cutter:
                 cuts.update(self._forks.get(segments[:number], {}).get(segment, ()))
                 cuts.update(end - offset for end in (label, cached) if offset < end < offset + len(segment))
             for start, end in pairwise([*sorted(cuts), len(segment)]):
-                yield Piece(segment[start:end], is_of_documents or offset + end <= cached, is_of_documents)
+                yield Piece(segment[start:end], is_of_documents or offset + end <= cached)
             offset += len(segment)

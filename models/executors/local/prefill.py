@@ -49,16 +49,14 @@ class Prefill:
 
     def _add_path(self, text: Text, cutter: Cutter, spans: dict[tuple[Span | None, Piece], Span]) -> list[Span]:
         """Queue the spans of a text that are new. Returns those whose states the text will get."""
-        cache, depth = self._backbone.prefix_cache, max(self.layers)
-        first_wanted = sum(map(len, text.segments)) - text.wanted
+        cache, first_wanted = self._backbone.prefix_cache, sum(map(len, text.segments)) - text.wanted
         parent, path = self._backbone.prefix(text.segments[0]), []
         for piece in cutter.pieces(text):
             span = spans.get((parent, piece))
-            last_layer = self._backbone.documents_last_layer(depth) if piece.is_of_documents else None
             if span is None and piece.is_cached:
-                span = cache.find(parent, piece.tokens, depth, last_layer)
+                span = cache.find(parent, piece.tokens, max(self.layers))
             if span is None:
-                span = Span(piece.tokens, parent, last_layer=last_layer)
+                span = Span(piece.tokens, parent)
                 self.queue.append(span)
                 if piece.is_cached:
                     self._to_cache.add(span)

@@ -8,12 +8,6 @@ from pinose.models.executors.tokenizer import Tokens
 
 DEFAULT_BYTES = 256 * 2**20
 
-_Key = tuple[Span | None, Tokens, int | None]
-
-
-def _key(span: Span) -> _Key:
-    return span.parent, span.tokens, span.last_layer
-
 
 class PrefixCache:
     """Spans that have been read, by their whole history. The least recently used go first."""
@@ -22,13 +16,13 @@ class PrefixCache:
         self.max_bytes = max_bytes
         self.bytes = 0
         self._spans: OrderedDict[Span, None] = OrderedDict()
-        self._children: dict[_Key, Span] = {}
+        self._children: dict[tuple[Span | None, Tokens], Span] = {}
         self._twins: WeakKeyDictionary[Span, Span] = WeakKeyDictionary()
         """Requests that come together each read what they share. The first to finish stands for the others."""
 
-    def find(self, parent: Span | None, tokens: Tokens, depth: int, last_layer: int | None = None) -> Span | None:
+    def find(self, parent: Span | None, tokens: Tokens, depth: int) -> Span | None:
         """The span of these tokens after `parent`, if it was read through at least `depth` layers."""
-        span = self._children.get((parent, tokens, last_layer))
+        span = self._children.get((parent, tokens))
         if span is None or len(span.kv_cache) < depth:
             return None
         self._touch(span)
@@ -40,12 +34,12 @@ class PrefixCache:
             span.parent = self._twins.get(span.parent, span.parent)
             if span.parent not in self._spans:
                 return
-        if (earlier := self._children.get(_key(span))) is not None:
+        if (earlier := self._children.get((span.parent, span.tokens))) is not None:
             if len(earlier.kv_cache) >= len(span.kv_cache):
                 self._twins[span] = earlier
                 return
             self._remove(earlier)
-        self._children[_key(span)] = span
+        self._children[span.parent, span.tokens] = span
         self._spans[span] = None
         self.bytes += span.cache_bytes
         self._touch(span)
@@ -59,5 +53,5 @@ class PrefixCache:
             span = span.parent
 
     def _remove(self, span: Span) -> None:
-        del self._spans[span], self._children[_key(span)]
+        del self._spans[span], self._children[span.parent, span.tokens]
         self.bytes -= span.cache_bytes

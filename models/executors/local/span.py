@@ -23,22 +23,14 @@ class _LayerCache:
 class Span:
     """Tokens that follow those of a parent span. Reading a child never changes its parent."""
 
-    def __init__(
-        self, tokens: Tokens, parent: "Span | None" = None, *, growing: bool = False, last_layer: int | None = None
-    ) -> None:
+    def __init__(self, tokens: Tokens, parent: "Span | None" = None, *, growing: bool = False) -> None:
         self.tokens = tokens
         self.parent = parent
         self.history: Tokens = parent.history + tokens if parent else tokens
         self.start = len(self.history) - len(tokens)
         self.growing = growing
         """Whether tokens will follow one at a time. Its cache then holds its whole history, in one piece."""
-        self.last_layer = last_layer
-        """If it stops early: later layers make its keys and values from this one's output."""
         self.kv_cache: dict[int, _LayerCache] = {}
-
-    def goes_through(self, layer: int) -> bool:
-        """`layer` counts from 1."""
-        return self.last_layer is None or layer <= self.last_layer
 
     @property
     def cache_bytes(self) -> int:

@@ -50,7 +50,7 @@ class CompiledAttention:
         _, heads, tokens, head_size = query.shape
         queries, kv = query[0].transpose(0, 1).flatten(1), kv.contiguous()
         spans = np.array([self._describe(span, layer, kv) for span in self._numbers if span], np.int64)
-        tasks = np.array(self._tasks(layer, heads // kv.shape[1]), np.int64)
+        tasks = np.array(self._tasks(heads // kv.shape[1]), np.int64)
         result = query.new_empty(1, tokens, heads, head_size)
         arguments = _Arguments(
             heads=heads,
@@ -80,10 +80,10 @@ class CompiledAttention:
         address = kv.data_ptr() + row * kv.stride(2) * kv.element_size()
         return self._numbers.get(span.parent, -1), span.start, kv.stride(1), address
 
-    def _tasks(self, layer: int, heads_a_key: int) -> list[tuple[int, int, int, int]]:
-        """Each is a `Task` of c/attention.h. A span that has stopped has none, and its result is left unset."""
+    def _tasks(self, heads_a_key: int) -> list[tuple[int, int, int, int]]:
+        """Each is a `Task` of c/attention.h."""
         tasks, most = [], self._queries_a_task
         for number, (span, row) in enumerate(self._first_rows.items()):
-            queries = len(span.tokens) * heads_a_key if span.goes_through(layer + 1) else 0
+            queries = len(span.tokens) * heads_a_key
             tasks += [(number, first, min(most, queries - first), row) for first in range(0, queries, most)]
         return tasks

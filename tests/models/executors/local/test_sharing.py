@@ -8,13 +8,12 @@ import torch
 
 from pinose.models.executors.base import Reading, TokenizedInput, Work, read_now
 from pinose.models.executors.local.attention import AttentionSpec, SpanBySpan
-from pinose.models.executors.local.backbone import DOCUMENTS_LAST_LAYER
 from pinose.models.executors.local.cpu.attention import CompiledAttention
 from pinose.models.executors.local.cutting import LABEL_TOKENS
 from pinose.models.executors.local.prefill import hidden_states
 from pinose.models.executors.local.span import Span
 from pinose.models.executors.pooling import pool
-from tests.tiny import distance, executor_of, fusable_model
+from tests.tiny import executor_of, fusable_model
 
 PREFIX, LAYERS = (1, 2, 3), (2, 4)
 
@@ -95,28 +94,6 @@ def test_only_tokens_that_a_head_reads_go_through_the_last_layer(executor, monke
     monkeypatch.setattr(block, "_after_attention", lambda *given: rows.append(len(given[0])) or finish(*given))
     read_now(executor, reading_of(("Notes " * 60, "Q: Who?", "Ada."), documents=1))
     assert rows == [len("?Ada.")]
-
-
-@torch.inference_mode()
-def test_documents_that_stop_early_give_later_layers_the_keys_and_values_of_their_last_state(executor, monkeypatch):
-    reading = reading_of(("Notes on cats. " * 20, "Q: Who?", "Ada."), documents=1)
-    (deep,) = read_now(executor, reading)
-    monkeypatch.setitem(DOCUMENTS_LAST_LAYER, (executor.model.layers_fingerprint, 4), 1)
-    (cold,), (warm,) = (read_now(executor, reading) for _ in range(2))
-
-    model, tokens = fusable_model("smollm3"), sum(reading.inputs[0].segments, ())
-    documents, outputs = slice(len(PREFIX), len(PREFIX) + 300), []
-
-    def hold_documents(_block, inputs, output):
-        output[:, documents] = inputs[0][:, documents]
-        outputs.append(output)
-
-    for block in model.model.layers[1:]:
-        block.register_forward_hook(hold_documents)
-    model(torch.tensor([tokens]))
-    expected = outputs[-1][0, -len("Ada.") :]
-    assert torch.equal(cold[4, "tokens"], warm[4, "tokens"])
-    assert distance(cold[4, "tokens"], expected) < 0.06 < distance(deep[4, "tokens"], expected)
 
 
 def test_a_prompt_is_cached_apart_from_what_follows_it_even_if_it_first_came_twice_at_once(executor):
