@@ -3,7 +3,6 @@
 Not thread-safe: one thread must own a `Backbone`.
 """
 
-import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -16,7 +15,7 @@ from pinose.models.executors.base import Model
 from pinose.models.executors.local import architecture, comparison, hardware, loading
 from pinose.models.executors.local.cpu.store import WeightStore
 from pinose.models.executors.local.cuda.padded import fits_a_bucket
-from pinose.models.executors.local.decoder import Decoder
+from pinose.models.executors.local.decoder import Decoder, last_rows
 from pinose.models.executors.local.fast_path import FastPath
 from pinose.models.executors.local.prefix_cache import PrefixCache
 from pinose.models.executors.local.span import Span
@@ -150,7 +149,8 @@ class Backbone:
         if packed is None:
             inputs = decoder.packed_inputs(spans, keep)
             if decoder.fused and wanted is not None:
-                inputs["wanted_rows"] = {max(layers): _last_rows(spans, wanted)}
+                counts = [wanted.get(span, 0) for span in spans]
+                inputs["wanted_rows"] = {max(layers): last_rows(spans, spans, counts)}
             packed = decoder.hidden(layers, **inputs)
         lengths = [len(span.tokens) for span in spans]
         return list(packed[:, : sum(lengths)].split(lengths, dim=1))
@@ -189,11 +189,6 @@ class Backbone:
                 start, size = index, sum(map(len, text[1:]))
         if texts:
             yield slice(start, len(texts))
-
-
-def _last_rows(spans: Sequence[Span], counts: Mapping[Span, int]) -> list[int]:
-    ends = itertools.accumulate(len(span.tokens) for span in spans)
-    return [row for span, end in zip(spans, ends, strict=True) for row in range(end - counts.get(span, 0), end)]
 
 
 def distinct(paths: Iterable[Sequence[Span]]) -> list[Span]:

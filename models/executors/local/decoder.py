@@ -25,6 +25,12 @@ class _EarlyExit(Exception):
     """Raised by a hook to end the pass once the deepest wanted layer has run."""
 
 
+def last_rows(spans: Sequence[Span], wanted: Sequence[Span], counts: Sequence[int]) -> list[int]:
+    """Where each wanted span's last `count` tokens are, in a pass over `spans`."""
+    ends = dict(zip(spans, itertools.accumulate(len(span.tokens) for span in spans), strict=True))
+    return [row for span, count in zip(wanted, counts, strict=True) for row in range(ends[span] - count, ends[span])]
+
+
 class Decoder:
     """A model, and how it runs. It starts as stored: on the CPU, and reading one text at a time."""
 
@@ -107,10 +113,7 @@ class Decoder:
 
     def packed_logits(self, spans: Sequence[Span], wanted: Sequence[Span], counts: Sequence[int]) -> Tensor:
         """Read and keep `spans`. Returns the logits of each wanted span's last `count` tokens."""
-        ends = dict(zip(spans, itertools.accumulate(len(span.tokens) for span in spans), strict=True))
-        rows = [
-            row for span, count in zip(wanted, counts, strict=True) for row in range(ends[span] - count, ends[span])
-        ]
+        rows = last_rows(spans, wanted, counts)
         return self.logits(**self.packed_inputs(spans, keep=set(spans)), logits_to_keep=self.row(rows)[0])
 
     @contextlib.contextmanager
