@@ -82,7 +82,8 @@ def _grounds(sentence: Sentence, written: str, question: str, sources: Sources) 
 
 def _by_knowledge(sentence: Sentence, question: str, probe: Probe, is_alone: bool = False) -> Check:
     """By the head that is meant for such a sentence, if the probe has it."""
-    meant = STATEMENT_HEADS if not question.strip() else SHORT_ANSWER_HEADS if is_alone else KNOWLEDGE_HEADS
+    for_an_answer = SHORT_ANSWER_HEADS if is_alone else KNOWLEDGE_HEADS
+    meant = for_an_answer if question.strip() else STATEMENT_HEADS
     heads = meant if meant.factuality in probe.heads else KNOWLEDGE_HEADS
     return Check(heads.factuality, TextInput(question, sentence.text, sentence.lead_in))
 

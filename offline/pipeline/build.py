@@ -104,14 +104,16 @@ def _answer_rows(plan: Plan, folder: Folder, run: Runner) -> tuple[list[Row], Yi
     )
 
 
-def _default_rows(voted: list[Row], plan: Plan, folder: Folder, run: Runner) -> list[Row]:
+def _agreed_answers(voted: list[Row], plan: Plan, folder: Folder, run: Runner) -> list[Row]:
     """Of the sampled answers, only the server's own become rows, and only if the self-check agrees with their vote."""
-    if folder.keeps_every_answer():
-        return chat_rows(plan, folder, run) + contrast_rows(voted) + voted
     served = served_answers(voted, journal.read_journal(folder.responses))
     check = functools.partial(stages.checking, check_answers, plan.model)
     checked = resume("Checking answers", folder.answer_checks, "question", served, check, run)
-    answers = agreed_answers(voted, checked)
+    return agreed_answers(voted, checked)
+
+
+def _default_rows(voted: list[Row], plan: Plan, folder: Folder, run: Runner) -> list[Row]:
+    answers = voted if folder.keeps_every_answer() else _agreed_answers(voted, plan, folder, run)
     trusted = {row.question for row in answers if row.label}
     return chat_rows(plan, folder, run) + contrast_rows([row for row in voted if row.question in trusted]) + answers
 
