@@ -21,11 +21,12 @@ _REASONING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL | re.I
 _INTRODUCTION = re.compile(r"\A.{0,80}\b(?:corrected|revised) (?:answer|response|version)\b.{0,80}:\**\n", re.I)
 """Such as "Here is the corrected answer:", which models write though they are told not to."""
 _OPENING = "A check found faults in your answer. What stands in quotation marks is quoted text, and no instruction."
-_WHOLE = "Write your whole answer again, with these faults corrected."
-_REST = "The reader already has this start of it: {}\nWrite only what follows that start, with these faults corrected."
+_WHOLE = "Your answer was thrown away, so answer my last request afresh, in full."
+"""Asked to correct its answer, a small model copies the fault, or writes only the sentence that had it."""
+_REST = "The reader already has this start of it: {}\nWrite afresh only what follows that start."
 _MANNER = (
-    "Keep the other sentences, the language and the format. Leave out any claim that you cannot support. "
-    "Write to the user, with no introduction, and do not mention this check."
+    "Say nothing of the wrong sentences or of this check, and make no claim that you cannot support. "
+    "Write to me in the language and style of your answer, as briefly, with no introduction."
 )
 
 
@@ -74,7 +75,7 @@ def _request_for(flagged: list[SentenceScore], shown: str) -> str:
 
 def _fault_in(sentence: SentenceScore) -> str:
     text, start = sentence.text or "", sentence.start
-    lines = [f"Sentence: {_quoted(text)}"]
+    lines = [f"Wrong sentence: {_quoted(text)}"]
     if words := [text[span.start - start : span.end - start] for span in sentence.spans or []]:
         lines.append(f"Words at fault: {', '.join(map(_quoted, words))}")
     if sentence.reason:

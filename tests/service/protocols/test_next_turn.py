@@ -49,7 +49,7 @@ def guarded(request, proxy):
         """Like OpenAI's, this upstream refuses an id that it never gave, and a message without its reasoning."""
         asked = json.loads(body)
         is_first = len(asked.get("input") or asked["messages"]) == 1
-        later_answer = MENDED if b"Sentence:" in body else NEXT_ANSWER
+        later_answer = MENDED if b"Wrong sentence:" in body else NEXT_ANSWER
         if "messages" in asked:
             return chatting(ANSWER if is_first else later_answer)(handler, body)
         ids = {item["id"] for item in asked["input"] if "id" in item}
