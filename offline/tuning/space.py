@@ -17,14 +17,26 @@ from pinose.offline.tuning.rows import Claim, Row
 
 Vector = NDArray[np.float64]
 
-COMPONENTS = 256
+COMPONENTS = 768
 """Shrinkage leaves little weight for any others, and with a fixed number a fit's cost is linear in the rows."""
+WHITENING = 0.4
+"""From 0 to 1: how far the components' spreads are evened out. The largest are mostly about a sentence's topic."""
 _BY_PIECE = ("parts", "tokens")
 
 
 def whole_sentence(spec: FeatureSpec) -> FeatureSpec:
     """What a head reads of a sentence as a whole. Changing only that moves the logits of all its pieces alike."""
     return replace(spec, poolings=tuple(pooling for pooling in spec.poolings if pooling not in _BY_PIECE))
+
+
+def _components(standard: Vector) -> Vector:
+    """The principal components, partly whitened, and with the same variance in all as before."""
+    _, spreads, components = randomized_svd(standard, min(COMPONENTS, *standard.shape), n_iter=2, random_state=0)
+    spreads = np.maximum(spreads, 1e-2)
+    gains = spreads**-WHITENING
+    gains *= np.linalg.norm(spreads) / np.linalg.norm(gains * spreads)
+    whitened: Vector = gains[:, None] * components
+    return whitened
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Space:
         inputs = whole_sentence(head.spec).stacked(list(features.values())).numpy()
         centre, spread = inputs.mean(0), np.maximum(inputs.std(0), 1e-3) * inputs.shape[1] ** 0.5
         standard = (inputs - centre) / spread
-        _, _, components = randomized_svd(standard, min(COMPONENTS, *standard.shape), n_iter=2, random_state=0)
+        components = _components(standard)
         logits = [head.calibration.scale * claim.scored.logit + head.calibration.shift for claim in features]
         coordinates = np.column_stack([logits, np.ones(len(logits)), standard @ components.T])
         return cls(head, dict(zip(features, coordinates, strict=True)), components / spread, centre)

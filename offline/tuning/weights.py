@@ -17,11 +17,11 @@ from pinose.offline.tuning.groups import folds_of
 from pinose.offline.tuning.rows import Bag, Claim, Row
 from pinose.offline.tuning.space import Space, Vector
 
-FREEDOMS = (1.0, 3.0, 10.0, 30.0)
+FREEDOMS = (2.0, 6.0, 20.0)
 """The priors to try: how far each may be expected to move a claim's logit."""
 SCALE_FREEDOM, SHIFT_FREEDOM = 0.5, 3.0
-AS_GOOD = 0.005
-"""Of the priors whose AUC is this near the best, the one that moves the head least is taken."""
+AS_GOOD = 0.5
+"""Over the root of the rows, a lead in AUC that may be luck. The narrowest prior that is this near the best is kept."""
 
 
 class _Loss:
@@ -90,7 +90,7 @@ class Move:
 
 
 def best_move(space: Space, head: str, rows: Sequence[Row]) -> Move | None:
-    """None if no move ranks unseen rows better than the head does as it is."""
+    """None if the head as it is ranks unseen rows perfectly, or clearly better than any move does."""
     rows = [row for row in rows if row.claims_of(head)]
     own = {row: row.claims_of(head) for row in rows}
     judged = [row for row in rows if row.head == head]
@@ -99,11 +99,12 @@ def best_move(space: Space, head: str, rows: Sequence[Row]) -> Move | None:
         return None
     unseen: dict[Claim, Vector] = {}
     for held_out in folds:
-        points = np.array([space.start, *_points(space, list(compress(rows, ~held_out)), FREEDOMS)])
+        points = np.array([*_points(space, list(compress(rows, ~held_out)), FREEDOMS), space.start])
         unseen |= {claim: points @ space.coordinates[claim] for row in compress(rows, held_out) for claim in own[row]}
     lowest = np.array([np.min([unseen[claim] for claim in own[row]], axis=0) for row in judged])
     aucs = np.array([auc(labels, scores) for scores in lowest.T])
-    if (best := int(np.argmax(aucs >= aucs.max() - AS_GOOD))) == 0:
+    best = int(np.argmax(aucs >= aucs.max() - AS_GOOD / len(judged) ** 0.5))
+    if best == len(FREEDOMS) or aucs[-1] == 1:
         return None
-    (point,) = _points(space, rows, [FREEDOMS[best - 1]])
+    (point,) = _points(space, rows, [FREEDOMS[best]])
     return Move(point, {claim: float(unseen[claim][best]) for claim in unseen})
