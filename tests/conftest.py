@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
@@ -129,9 +130,10 @@ def build_flags(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def built(build_flags, tmp_path_factory):
-    """The folder of that build, run without a break."""
-
-    folder = tmp_path_factory.mktemp("built")
-    app(["build", str(folder), *map(str, build_flags)], standalone_mode=False)
-    return folder
+def built(build_flags, tmp_path_factory, worker_id):
+    """A copy of that build's folder. Parallel workers share one run, which has no break."""
+    base = tmp_path_factory.getbasetemp()
+    shared = (base if worker_id == "master" else base.parent) / "shared-build"
+    with FileLock(shared.with_suffix(".lock")):
+        app(["build", str(shared), *map(str, build_flags)], standalone_mode=False)
+        return shutil.copytree(shared, base / "built")
