@@ -9,11 +9,10 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 import typer
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import roc_curve
 
 from pinose.core.errors import InputError
 from pinose.core.request import DEFAULT_PROBE
@@ -22,6 +21,7 @@ from pinose.models.engine.loading import load_engine
 from pinose.models.probe.probe import Probe
 from pinose.offline.evaluation.verdicts import Outcome, outcomes_of
 from pinose.offline.training.cache import Cache
+from pinose.offline.tuning.figures import compared
 from pinose.offline.tuning.files import LabelledFiles
 from pinose.offline.tuning.fit import Goal
 from pinose.offline.tuning.rows import Row
@@ -49,16 +49,25 @@ def _written(engine: Engine, rows: Sequence[Row]) -> Probe | None:
     return None if tuning.fault else tuning.probe
 
 
-def _figures(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> dict[str, float]:
-    is_wrong, doubts = np.array([not row.label for row in rows]), [-one.factuality for one in outcomes]
-    is_flagged = np.array([one.verdict == "likely_false" for one in outcomes])
-    first_catch = np.mean([row.outcome.verdict == "likely_false" for row in rows if not row.label])
+def _false_alarms(rows: Sequence[Row], outcomes: Sequence[Outcome], caught: float) -> float:
+    """At the threshold that catches this share of the wrong rows."""
+    is_wrong, doubts = [not row.label for row in rows], [-one.factuality for one in outcomes]
     false_alarms, catches, _ = roc_curve(is_wrong, doubts, drop_intermediate=False)
+    return float(false_alarms[np.searchsorted(catches, caught - 1e-9)])
+
+
+def _figures(rows: Sequence[Row], probe: Probe | None, engine: Engine) -> dict[str, tuple[float, float]]:
+    """Each is before and after."""
+    first = [row.outcome for row in rows]
+    outcomes = outcomes_of(Engine(engine.executor, probe), [row.case for row in rows]) if probe else first
+    comparison = compared(rows, outcomes)
+    before, after = comparison.before, comparison.after
+    caught = before.wrong_flagged.value
     return {
-        "auc": roc_auc_score(is_wrong, doubts),
-        "right_flagged": is_flagged[~is_wrong].mean(),
-        "wrong_flagged": is_flagged[is_wrong].mean(),
-        "right_flagged_at_the_first_probes_catch": false_alarms[np.searchsorted(catches, first_catch - 1e-9)],
+        "auc": (before.auc.value, after.auc.value),
+        "right_flagged": (before.right_flagged.value, after.right_flagged.value),
+        "wrong_flagged": (caught, after.wrong_flagged.value),
+        "right_flagged_at_the_same_catch": (_false_alarms(rows, first, caught), _false_alarms(rows, outcomes, caught)),
     }
 
 
@@ -67,18 +76,15 @@ def _percent(*shares: float) -> list[float]:
 
 
 def _point(engine: Engine, rows: Sequence[Row], size: int, draws: int) -> dict[str, object]:
-    """Each figure is before and after."""
-    before, after, written = [], [], 0
+    figures, written = [], 0
     for seed in range(draws):
         given, held_out = _split(rows, size, random.Random(seed))
         probe = _written(engine, given)
         written += probe is not None
-        outcomes = outcomes_of(Engine(engine.executor, probe or engine.probe), [row.case for row in held_out])
-        before.append(_figures(held_out, [row.outcome for row in held_out]))
-        after.append(_figures(held_out, outcomes))
-    gains = [new["auc"] - old["auc"] for old, new in zip(before, after, strict=True)]
-    means = {name: _percent(*(fmean(one[name] for one in side) for side in (before, after))) for name in before[0]}
-    return {"rows": size, "held_out": len(held_out), "written": written, "gains": _percent(*sorted(gains)), **means}
+        figures.append(_figures(held_out, probe, engine))
+    gains = sorted(after - before for before, after in (one["auc"] for one in figures))
+    means = {name: _percent(*np.mean([one[name] for one in figures], axis=0)) for name in figures[0]}
+    return {"rows": size, "held_out": len(held_out), "written": written, "gains": _percent(*gains), **means}
 
 
 def main(
