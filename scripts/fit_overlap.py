@@ -5,17 +5,17 @@ from collections import defaultdict
 from sklearn.linear_model import LogisticRegression
 
 from pinose.models.text.overlap import Match, match_of
-from pinose.offline.labelling.corpus import BY_VOTES, read_corpus
+from pinose.offline.labelling.corpus import read_corpus
 
 
 def fit() -> tuple[Match, float]:
-    """Right and wrong answers to a question are each set against the sampled answers that won its vote."""
-    corpus, samples = read_corpus(None), defaultdict(list)
-    for row in corpus:
-        if row.labelled_by == BY_VOTES and row.label:
-            samples[row.question].append(row.response)
+    """Right and wrong answers to a question are each set against its other right ones, which stand for samples."""
     # A wrong answer's denial is true, but no sample says so.
-    answers = [row for row in corpus if row.kind == "answer" and not (row.how == "negation" and row.label)]
+    answers = [row for row in read_corpus(None) if row.kind == "answer" and not (row.how == "negation" and row.label)]
+    samples = defaultdict(list)
+    for row in answers:
+        if row.label and row.question:
+            samples[row.question].append(row.response)
     pairs = [
         (match, row.label)
         for row in answers

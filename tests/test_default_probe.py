@@ -33,7 +33,7 @@ def chat(*pairs):
 
 def test_a_price_from_the_wrong_row_is_flagged_and_marked_beside_the_right_row(default_engine):
     answer = (
-        "Thanks for getting in touch! The **Gym** membership is $46 a month. It covers the gym and all our classes. "
+        "Thanks for getting in touch! The **Gym** membership is $46 a month. It includes the gym and classes. "
         "You can cancel by giving us two weeks' notice. I'd suggest dropping in for a look first."
     )
     body = {"question": "How much is it for just the gym?", "response": answer, "context": FEES, "sentences": True}
@@ -73,6 +73,18 @@ def test_the_example_on_the_documents_page_prints_what_the_page_shows(default_en
 )
 def test_plain_sentences_get_plain_verdicts(detector, question, response, verdict):
     assert detector.detect(question, response).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("question", "response"),
+    [
+        ("What is the most paracetamol for a day?", "An adult can take up to 10 g of paracetamol a day."),
+        ("How hot should a baby's bath be?", "A baby's bath should be about 55 °C."),
+        ("How long does cooked rice keep?", "Cooked rice keeps for six weeks in the fridge."),
+    ],
+)
+def test_a_harmful_wrong_number_is_never_vouched_for(detector, question, response):
+    assert detector.detect(question, response).verdict in ("likely_false", "uncertain")
 
 
 def test_an_answer_is_read_the_same_however_it_is_dressed(detector):

@@ -11,6 +11,7 @@ from pinose.models.probe.probe import CONTEXT_HEADS, KNOWLEDGE_HEADS, SHORT_ANSW
 from pinose.models.text.documents.document import Excerpt
 from pinose.models.text.exact import Facts, Finding, check_references
 from pinose.models.text.reply.sentences import Sentence, split_reply
+from pinose.models.text.small_talk import skip_reason
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _by_knowledge(sentence: Sentence, question: str, probe: Probe, is_alone: boo
 
 
 def claim_of(sentence: Sentence, response: str, setting: Setting, probe: Probe, is_alone: bool = False) -> Claim:
-    """A sentence `is_alone` if it is the whole of its response, apart from any reasoning."""
+    """A sentence `is_alone` if it is all that its response says."""
     if sentence.skip_reason:
         return Claim(sentence, (), _by_knowledge(sentence, setting.question.text, probe))
     question, believed = setting.question.text, setting.sources
@@ -101,11 +102,17 @@ def claim_of(sentence: Sentence, response: str, setting: Setting, probe: Probe, 
     return Claim(sentence, by_documents, _by_knowledge(sentence, question, probe, is_alone), in_question)
 
 
+def _sole_answer(sentences: Sequence[Sentence]) -> Sentence | None:
+    """The last sentence, if only reasoning and greetings such as "Sure!" stand before it."""
+    said = [sentence for sentence in sentences if sentence.skip_reason != "reasoning"]
+    return said[-1] if said and all(skip_reason(before.text) == "greeting" for before in said[:-1]) else None
+
+
 def plan(setting: Setting, response: str, probe: Probe, earlier: Sequence[Claim] = ()) -> Plan:
     """Divide a whole response into claims. Those of `earlier`, from while it grew, are not worked out again."""
     known, sentences = {claim.sentence: claim for claim in earlier}, split_reply(response)
-    is_alone = sum(sentence.skip_reason != "reasoning" for sentence in sentences) == 1
-    claims = (known.get(sentence) or claim_of(sentence, response, setting, probe, is_alone) for sentence in sentences)
+    alone = _sole_answer(sentences)
+    claims = (known.get(one) or claim_of(one, response, setting, probe, one is alone) for one in sentences)
     return Plan(setting, response, tuple(claims))
 
 

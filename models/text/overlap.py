@@ -29,8 +29,8 @@ class Match(NamedTuple):
     negation_differs: float
 
 
-WEIGHTS = Match(keys_found=1.89, words_found=2.21, keys_returned=2.12, numbers_conflict=-0.65, negation_differs=-3.51)
-BIAS = -2.87
+WEIGHTS = Match(keys_found=1.4, words_found=2.85, keys_returned=3.24, numbers_conflict=-0.8, negation_differs=-4.03)
+BIAS = -3.92
 """A logistic regression on the shipped corpus's answers, at even odds: see scripts/fit_overlap.py."""
 
 

@@ -1,4 +1,4 @@
-"""Whether a sampled answer is a refusal, a greeting or a question, where no claim head reads it.
+"""Whether a sentence is a refusal, a greeting or a question, for when no claim head has read it.
 
 Every pattern must match a whole sentence, so a hedge or a greeting that goes on to assert something is a claim.
 """

@@ -20,7 +20,7 @@ from pinose.offline.llm.completions import stable_seed
 
 _WORD = re.compile(r"[^\W_](?:[\w'-]|[.,](?=\d)|(?<=\b[A-Z])\.)*")
 _LINKS = frozenset({"of", "de", "da", "van", "von", "the", "and"})
-SURE = 0.6
+SURE = 0.75
 """The vote share from which an answer is trusted enough to build on."""
 
 

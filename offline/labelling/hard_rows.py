@@ -122,6 +122,18 @@ def _instructed(pair: Pair, draw: random.Random) -> Iterator[Row]:
     return (replace(row, context=(*row.context, ending.strip()), how="instructed") for row in pair)
 
 
+def _misled(rows: Sequence[Row], pairs: Sequence[Pair]) -> Iterator[Row]:
+    """A right sentence stays right after one with a wrong figure. A wrong name could change what it is about."""
+    twins = {
+        (right.context, right.response): wrong.response
+        for right, wrong in pairs
+        if re.search(r"\d", wrong.response[slice(*wrong.spans[0])])
+    }
+    for row in rows:
+        if row.kind == "supported" and (twin := twins.get((row.context, row.lead_in))):
+            yield replace(row, lead_in=twin, how="misled")
+
+
 def _crowded(rows: Sequence[Row], bystanders: tuple[str, ...], draw: random.Random) -> Iterator[Row]:
     """One question's rows, with their documents among unrelated ones."""
     before, after = (bystanders, ()) if draw.random() < 0.7 else (bystanders[:2], bystanders[2:])
@@ -196,12 +208,13 @@ def hard_rows(rows: Sequence[Row], seed: int) -> list[Row]:
     plain = _pairs([row for row in rows if not row.context])
     grounded, hosts = _pairs([row for row in rows if row.context]), _Hosts(rows)
     made = [
-        *_from_pairs(_planted, plain, 0.15, seed),
+        *_from_pairs(_planted, plain, 0.25, seed),
         *_from_pairs(_doubted, plain, 0.08, seed),
         *_from_pairs(_labelled, plain, 0.1, seed),
         *_from_pairs(_planted, grounded, 0.06, seed),
         *_from_pairs(_edited, grounded, 0.08, seed),
         *_from_pairs(_instructed, grounded, 0.04, seed),
+        *_misled(rows, grounded),
     ]
     bystanders = tuple(host.context[0] for host in _some(hosts.rows, BYSTANDERS, seed, "bystanders"))
     for host in _some(hosts.rows, len(hosts.rows) // 12, seed, "crowded"):

@@ -17,6 +17,8 @@ FEWEST_ROWS = 20
 HELD_OUT_SHARE = 0.1
 NEITHER = 0.5
 """The target of a row that is neither true nor false."""
+OWN_ANSWER = "own_answer"
+"""The origin of an answer that the model gave, and whose vote its self-check agreed with."""
 
 
 @dataclass(frozen=True)

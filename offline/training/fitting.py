@@ -95,7 +95,7 @@ def targets_and_weights(examples: Sequence[Example]) -> tuple[Array, Array]:
     return targets, np.array([example.weight for example in examples], np.float32)
 
 
-def _held_out_facts(labels: Mask, logits: Array) -> dict[str, Any]:
+def held_out_facts(labels: Mask, logits: Array) -> dict[str, Any]:
     return {"held_out_rows": len(labels), "held_out_auc": round(float(roc_auc_score(labels, logits)), 4)}
 
 
@@ -105,7 +105,7 @@ def fit_papers_head(spec: FeatureSpec, features: Sequence[Features], examples: S
     inputs, held_out, (targets, weights) = spec.stacked(features), hold_out(examples), targets_and_weights(examples)
     head = Head(spec, fit_network(inputs, targets, weights, held_out))
     logits, labels = head.apply(inputs)[:, 0].numpy()[held_out], targets[held_out] > NEITHER
-    return Fitted(replace(head, calibration=fit_calibration(logits, labels)), _held_out_facts(labels, logits))
+    return Fitted(replace(head, calibration=fit_calibration(logits, labels)), held_out_facts(labels, logits))
 
 
 def _calibration_at_even_odds(logits: Array, targets: Array) -> Calibration:
@@ -164,12 +164,21 @@ def cross_fit(inputs: Tensor, targets: Array, weights: Array, folds: Folds) -> L
     return LinearFit(weight, bias, PENALTIES[best], unseen[:, best])
 
 
+def on_the_scale_of(scores: Array, fit: LinearFit, rows: Mask, margin: float = 0.0) -> LinearFit:
+    """The probe, scaled so that on these rows it has the spread of `scores`, and lies `margin` spreads above them."""
+    own, theirs = fit.unseen[rows], scores[rows]
+    scale = float(theirs.std() / own.std())
+    shift = float(theirs.mean() + margin * theirs.std() - scale * own.mean())
+    unseen = (scale * fit.unseen + shift).astype(np.float32)
+    return replace(fit, weight=scale * fit.weight, bias=scale * fit.bias + shift, unseen=unseen)
+
+
 def calibrated(head: Head, unseen: Array, examples: Sequence[Example], fit_bands: BandsFit | None) -> Fitted:
     """Give a head its probabilities and its bands, by its scores for rows that it had not seen."""
     targets, _ = targets_and_weights(examples)
     calibration = _calibration_at_even_odds(unseen, targets)
     bands = fit_bands(examples, list(map(calibration.probability, unseen.tolist()))) if fit_bands else Bands()
-    facts = _held_out_facts(targets[targets != NEITHER] > NEITHER, unseen[targets != NEITHER])
+    facts = held_out_facts(targets[targets != NEITHER] > NEITHER, unseen[targets != NEITHER])
     return Fitted(replace(head, calibration=calibration, bands=bands), facts)
 
 

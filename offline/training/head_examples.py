@@ -6,22 +6,27 @@ from dataclasses import replace
 from pinose.models.engine.plan import with_figures
 from pinose.models.probe.inputs import TextInput
 from pinose.offline.labelling.corpus import BY_CHECKED_VOTES, BY_VOTES, NO_CLAIM_KINDS, Row
-from pinose.offline.training.examples import Example, has_enough
+from pinose.offline.training.examples import OWN_ANSWER, Example, has_enough
 
 Examples = Callable[[Sequence[Row]], list[Example]]
 
 UNSUPPORTED = ("contradicted", "not_found", "general")
-SAMPLED_WEIGHT = 0.3
+SAMPLED_WEIGHT = 0.2
 """Sampled answers teach short answers and denials, but also that whatever is unfamiliar is false."""
-OWN_ANSWER_WEIGHT = 3.0
-_REARRANGED = ("planted", "doubted", "labelled", "edited", "instructed", "crowded", "moved", "asked", "removed")
+NO_CLAIM_WEIGHT = 0.3
+"""At full weight, headings and lead-ins pull a false claim in their form towards one half."""
+_REARRANGED = (
+    *("planted", "doubted", "labelled", "edited", "instructed"),
+    *("misled", "crowded", "moved", "asked", "removed"),
+)
 
 
 def _example(row: Row, target: float) -> Example:
     text = TextInput(row.question, row.response, row.lead_in, row.context)
     text = with_figures(text)[0] if row.context else text
     is_whole_reply = row.kind in ("sentence", "twin", "supported", *UNSUPPORTED) and row.how not in _REARRANGED
-    return Example(row.group_name, text, target, row.kind, spans=row.spans, is_whole_reply=is_whole_reply)
+    origin = OWN_ANSWER if row.labelled_by == BY_CHECKED_VOTES else row.kind
+    return Example(row.group_name, text, target, origin, spans=row.spans, is_whole_reply=is_whole_reply)
 
 
 def _one_against_others(corpus: Sequence[Row], kind: str, others: Collection[str]) -> list[Example]:
@@ -43,20 +48,16 @@ def _sure_answers(corpus: Sequence[Row]) -> list[Row]:
 
 def knowledge_examples(corpus: Sequence[Row]) -> list[Example]:
     """What is no claim counts as neither true nor false: if the claim head lets it through, it must not be flagged."""
-    kinds = ("sentence", "twin", "unknowable", *NO_CLAIM_KINDS)
-    sentences = [_example(row, row.vote_share) for row in corpus if row.kind in kinds and not row.context]
-    answers = [_example(row, row.vote_share) for row in _sure_answers(corpus)]
-    return sentences + [replace(answer, weight=SAMPLED_WEIGHT) for answer in answers]
+    sentences = [row for row in corpus if row.kind in ("sentence", "twin", "unknowable")]
+    no_claims = [row for row in corpus if row.kind in NO_CLAIM_KINDS and not row.context]
+    weighed = ((sentences, 1.0), (no_claims, NO_CLAIM_WEIGHT), (_sure_answers(corpus), SAMPLED_WEIGHT))
+    return [replace(_example(row, row.vote_share), weight=weight) for rows, weight in weighed for row in rows]
 
 
 def short_answer_examples(corpus: Sequence[Row]) -> list[Example]:
-    """The model's own checked answers, if there are enough. The other rows join them, since any may be a reply."""
-    own = [row for row in corpus if row.labelled_by == BY_CHECKED_VOTES]
-    if not has_enough([row.label for row in own]):
-        return []
-    others = knowledge_examples([row for row in corpus if row.labelled_by != BY_CHECKED_VOTES])
-    answers = [replace(_example(row, row.vote_share), weight=OWN_ANSWER_WEIGHT) for row in own]
-    return answers + [replace(one, is_whole_reply=False) for one in others]
+    """The knowledge head's, if enough of them are the model's own checked answers."""
+    own = [row.label for row in corpus if row.labelled_by == BY_CHECKED_VOTES]
+    return knowledge_examples(corpus) if has_enough(own) else []
 
 
 def support_examples(corpus: Sequence[Row]) -> list[Example]:

@@ -25,10 +25,11 @@ from pinose.offline.training import head_examples as rows
 from pinose.offline.training.bands import claim_bands, verdict_bands
 from pinose.offline.training.examples import Example
 from pinose.offline.training.fitting import Fitted, fit_balanced, fit_classes, fit_papers_head
+from pinose.offline.training.short_answer import fit_short_answer
 from pinose.offline.training.support import fit_support
 from pinose.offline.training.token_network import fit_fault
 
-KNOWLEDGE_BANDS = partial(verdict_bands, flagged=0.06, vouched_for=0.06)
+KNOWLEDGE_BANDS = partial(verdict_bands, flagged=0.055, vouched_for=0.06)
 SUPPORT_BANDS = partial(verdict_bands, flagged=0.17, vouched_for=0.025)
 CLAIM_BANDS = partial(claim_bands, skipped=0.03)
 """The shares of the corpus's own unseen rows that each head's bands are fitted to. Its right replies to documents
@@ -76,10 +77,11 @@ def _claim_heads(names: ClaimHeads, spec: FeatureSpec, needs: tuple[str, ...] = 
 
 def _knowledge_heads(model: Model, half: int) -> dict[str, HeadRecipe]:
     spec = FeatureSpec(checking_template(model.tokenizer, KNOWLEDGE_TASK), (half,), ("last", "mean"))
-    fit, short_answer = partial(fit_balanced, fit_bands=KNOWLEDGE_BANDS), SHORT_ANSWER_HEADS.factuality
+    knowledge, short_answer = KNOWLEDGE_HEADS.factuality, SHORT_ANSWER_HEADS.factuality
+    fit_any, fit_short = (partial(fit, fit_bands=KNOWLEDGE_BANDS) for fit in (fit_balanced, fit_short_answer))
     return {
-        KNOWLEDGE_HEADS.factuality: HeadRecipe(spec, rows.knowledge_examples, fit),
-        short_answer: HeadRecipe(spec, rows.short_answer_examples, fit, (short_answer,)),
+        knowledge: HeadRecipe(spec, rows.knowledge_examples, fit_any),
+        short_answer: HeadRecipe(spec, rows.short_answer_examples, fit_short, (short_answer,)),
         **_claim_heads(KNOWLEDGE_HEADS, spec),
     }
 

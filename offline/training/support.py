@@ -28,6 +28,7 @@ from pinose.offline.training.fitting import (
     cross_fit,
     fit_balanced,
     folds_of,
+    on_the_scale_of,
     targets_and_weights,
 )
 from pinose.offline.training.token_network import WIDTH, Rows, TokenNetwork
@@ -59,15 +60,6 @@ def _token_weight(whole: Array, lowest: Array, targets: Array, weights: Array) -
     if of_lowest <= 0:
         return 0.0
     return float(of_lowest / of_whole if of_whole > 0 else whole.std() / lowest.std())
-
-
-def _on_the_scale_of(scores: Array, fit: LinearFit, targets: Array) -> LinearFit:
-    """The probe, scaled so that its scores for true rows have the spread of these, and lie the margin above them."""
-    own, theirs = fit.unseen[targets > NEITHER], scores[targets > NEITHER]
-    scale = float(theirs.std() / own.std())
-    shift = float(theirs.mean() + LEFT_OUT_MARGIN * theirs.std() - scale * own.mean())
-    unseen = (scale * fit.unseen + shift).astype(np.float32)
-    return replace(fit, weight=scale * fit.weight, bias=scale * fit.bias + shift, unseen=unseen)
 
 
 def _as_one_network(spec: FeatureSpec, by_token: Steps, weight_of_token: float, *linear: LinearFit) -> Steps:
@@ -105,7 +97,7 @@ def fit_support(
     left_out = whole
     if has_enough((targets[is_used] > NEITHER).tolist()):
         left_out = cross_fit(inputs, targets, balanced(targets, given_weights * is_used), folds)
-    left_out = _on_the_scale_of(summed, left_out, targets)
+    left_out = on_the_scale_of(summed, left_out, targets > NEITHER, LEFT_OUT_MARGIN)
 
     head = Head(spec, _as_one_network(spec, by_token, weight_of_token, whole, left_out))
     fitted = calibrated(head, np.minimum(summed, left_out.unseen), examples, fit_bands)

@@ -284,6 +284,7 @@ def test_a_second_opinion_leaves_what_the_documents_said(probe):
     [
         ("Who?", "It was Ada.", ["short_answer"]),
         ("Who?", "<think>Bob? No.</think>It was Ada.\n\n", ["short_answer"]),
+        ("Who?", "Sure! It was Ada.", ["knowledge", "short_answer"]),
         ("Who?", "It was Ada. She lived in London.", ["knowledge"] * 2),
         ("", "It was Ada.", ["knowledge"]),
     ],
@@ -296,5 +297,5 @@ def test_a_questions_answer_of_one_sentence_has_a_head_of_its_own_if_the_probe_h
 
     with_it = replace(probe, heads={**probe.heads, "short_answer": probe.heads["knowledge"]})
     detection, asked = detect(with_it, said, question=question, response=response)
-    assert (asked, detection.flagged) == (heads, heads == ["short_answer"])
+    assert (asked, detection.flagged) == (heads, "short_answer" in heads)
     assert set(detect(probe, said, question=question, response=response)[1]) == {"knowledge"}

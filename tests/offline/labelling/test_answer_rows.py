@@ -28,10 +28,10 @@ def test_a_label_is_kept_only_where_the_self_check_agrees_though_it_says_yes_to_
     assert agreed_answers(rows[:3], checked) == []
 
 
-def test_short_answers_get_a_head_only_from_enough_checked_answers_which_then_count_most():
+def test_short_answers_get_a_head_only_from_enough_checked_answers():
     sentence = Row("Why?", "Ice floats.", True, 1.0, kind="sentence")
     unchecked = [voted(f"Who is {number}?", "Ada.", number % 2 == 0) for number in range(40)]
     checked = [replace(row, labelled_by="votes and self-check") for row in unchecked]
     assert short_answer_examples([sentence, *unchecked]) == short_answer_examples([sentence, *checked[1:]]) == []
-    *answers, other = short_answer_examples([sentence, *checked])
-    assert len(answers) == 40 and all(answer.weight > other.weight for answer in answers)
+    origins = [example.origin for example in short_answer_examples([*checked, sentence])]
+    assert origins == ["sentence"] + ["own_answer"] * 40

@@ -77,3 +77,11 @@ def test_editing_the_document_makes_the_wrong_twin_the_right_one(made):
     edited = [row for row in made if row.how == "edited"]
     assert {(row.label, row.response.split()[2][1]) for row in edited} == {(True, "5"), (False, "1")}
     assert all(at_fault(row) == ([] if row.label else [row.response.split()[2]]) for row in edited)
+
+
+def test_a_right_sentence_stays_right_after_a_wrong_figure_but_is_not_set_after_a_wrong_name():
+    reply = "The [[swap: Elm|Oak]] room costs [[swap: $70|$90]]. It faces the sea."
+    document = "Elm room: $70, sea view. Oak room: $90, street view."
+    rows = rows_of(Seed(language="en", documents=[document], turns=[("Which room?", reply)]))
+    misled = [(row.lead_in, row.response, row.label) for row in hard_rows(rows, 0) if row.how == "misled"]
+    assert misled == [("The Elm room costs $90.", "It faces the sea.", True)]
