@@ -71,11 +71,18 @@ def test_a_fine_tune_that_kept_its_embeddings_is_refused_and_a_float16_copy_is_n
 
 
 def test_the_shipped_probes_load_and_pin_their_model():
-    assert shipped_names() == ["smollm2-1.7b", "smollm2-1.7b-paper", "smollm2-135m", "smollm2-360m", "smollm3-3b"]
+    smaller = ["smollm2-1.7b", "smollm2-1.7b-paper", "smollm2-135m", "smollm2-360m"]
+    assert shipped_names() == ["granite-3.3-8b", *smaller, "smollm3-3b"]
     assert all(len(load_probe(name).model.revision) == 40 for name in shipped_names())
     assert all(load_probe(name).model.layers_fingerprint for name in shipped_names())
     paper = load_probe("smollm2-1.7b-paper").heads["knowledge"]
     assert (paper.spec.layers, paper.spec.poolings, len(paper.steps)) == ((12,), ("last",), 2)
+
+
+def test_the_large_models_probe_has_every_head_and_the_defaults_corpus():
+    large, default = load_probe("granite-3.3-8b"), load_probe("smollm3-3b")
+    assert (large.heads.keys(), large.card["corpus"]) == (default.heads.keys(), default.card["corpus"])
+    assert "short_answer" in large.heads and large.depth == large.model.layer_count // 2
 
 
 def test_the_command_refuses_a_fine_tune_of_a_shipped_probes_model(pinose, tmp_path):
