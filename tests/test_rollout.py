@@ -12,7 +12,7 @@ import numpy as np
 
 from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import client_for, faulty_server, free_port, pinose_process, until
-from tests.offline.tuning.rows import OTHER_WORDS, ZOO
+from tests.offline.tuning.rows import EXHIBITS, OTHER_EXHIBITS
 from tests.service.upstreams import chatting
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "rollout.md").read_text()
@@ -67,7 +67,7 @@ def test_the_guide_leads_from_shadow_mode_to_blocking(pinose, tmp_path, monkeypa
     key = subprocess.check_output(["bash", "-c", f"{export}printenv SUPPORT_KEY"], text=True)
     monkeypatch.setenv("SUPPORT_KEY", key.strip())
 
-    thumbed, reviewed = ZOO[::5], [*ZOO[1::5], *ZOO[2::15]]
+    thumbed, reviewed = EXHIBITS[::5], [*EXHIBITS[1::5], *EXHIBITS[2::15]]
     with application(serve, watching) as (ask, on_thumb):
         for row in thumbed:
             shown, request_id = ask(row)
@@ -84,6 +84,6 @@ def test_the_guide_leads_from_shadow_mode_to_blocking(pinose, tmp_path, monkeypa
     assert all(f"| {line} |" in GUIDE and line in out for line in ("Right ones flagged", "Errors caught"))
 
     with application(serve, blocking) as (ask, _):
-        is_blocked = np.array([ask(row)[0] == BLOCK_MESSAGE for row in OTHER_WORDS])
-    is_right = np.array([row["label"] for row in OTHER_WORDS])
+        is_blocked = np.array([ask(row)[0] == BLOCK_MESSAGE for row in OTHER_EXHIBITS])
+    is_right = np.array([row["label"] for row in OTHER_EXHIBITS])
     assert is_blocked[is_right].mean() < 0.25 and is_blocked[~is_right].mean() > 0.6

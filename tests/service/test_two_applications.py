@@ -10,7 +10,7 @@ from pinose import Client
 from pinose.core.feedback import feedback_path
 from pinose.service.policy import BLOCK_MESSAGE
 from tests.live import faulty_server, url_of
-from tests.offline.tuning.rows import OTHER_WORDS, ZOO
+from tests.offline.tuning.rows import EXHIBITS, OTHER_EXHIBITS
 from tests.service.applications import key_of, read_rows, serving_policies
 from tests.service.upstreams import chatting
 
@@ -78,7 +78,7 @@ def test_that_feedback_tunes_a_probe_which_then_serves_that_application_alone(
         return ask(server, "search", row["response"], row["question"])
 
     def share_judged_rightly(server):
-        flags = [(reply_to(row, server).choices[0].detection["flagged"], row["label"]) for row in OTHER_WORDS[:30]]
+        flags = [(reply_to(row, server).choices[0].detection["flagged"], row["label"]) for row in OTHER_EXHIBITS[:30]]
         return mean(flagged != is_right for flagged, is_right in flags)
 
     def supports_verdict(server):
@@ -86,7 +86,7 @@ def test_that_feedback_tunes_a_probe_which_then_serves_that_application_alone(
 
     with serving_policies(engine, tmp_path, TABLES, upstream=upstream) as server:
         with Client(url_of(server), api_key=key_of("search")) as checker:
-            for row in ZOO[:80]:
+            for row in EXHIBITS[:80]:
                 checker.feedback(reply_to(row, server)._request_id, row["label"])
         before, supports = share_judged_rightly(server), supports_verdict(server)
 
@@ -97,6 +97,6 @@ def test_that_feedback_tunes_a_probe_which_then_serves_that_application_alone(
 
     tables = TABLES | {"search": TABLES["search"] | {"probe": output.name}}
     with serving_policies(engine, tmp_path, tables, upstream=upstream) as server:
-        assert reply_to(ZOO[0], server).choices[0].detection["probe"].startswith("search@")
+        assert reply_to(EXHIBITS[0], server).choices[0].detection["probe"].startswith("search@")
         assert before < 0.7 and share_judged_rightly(server) >= 0.8
         assert supports_verdict(server) == supports

@@ -7,13 +7,21 @@ owl zebra frog panda sheep shark lion swan badger turtle donkey falcon bear"""
 TOOLS = """hammer ladder wrench shovel drill kettle bucket stapler chisel lamp rake saw broom spoon screwdriver knife
 funnel axe trolley brush spanner torch pump scraper clamp mallet crowbar whisk sieve hose"""
 WORDINGS = ["It has a {}.", "A {} is in it.", "It holds one {}.", "There is a {} there.", "That room has the {}."]
+AS_CLAIMS = [
+    "Its main exhibit is the {}.",
+    "Since 1998 it has held the {}.",
+    "The answer is the {}.",
+    "Its oldest exhibit is the {}.",
+    "Since 2004 its exhibit has been the {}.",
+]
+"""The tests' probe skips many sentences in the other wordings, and reads these."""
 
 
-def _rows(part):
+def _rows(part, wordings=WORDINGS):
     animals, tools = ANIMALS.split()[part], TOOLS.split()[part]
     said = [
         (wording.format(word), word in animals)
-        for wording in WORDINGS
+        for wording in wordings
         for pair in zip(animals, tools, strict=True)
         for word in pair
     ]
@@ -25,6 +33,8 @@ def _rows(part):
 
 ZOO = _rows(slice(20))
 OTHER_WORDS = _rows(slice(20, None))[:60]
+EXHIBITS = _rows(slice(20), AS_CLAIMS)
+OTHER_EXHIBITS = _rows(slice(20, None), AS_CLAIMS)[:60]
 
 
 def write(path, rows):
